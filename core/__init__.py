@@ -1,0 +1,1 @@
+"""The numerics and the tables: no HTTP and no SQL."""

@@ -1,0 +1,16 @@
+"""The numba settings that every compiled loop shares."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
+OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+
+def jit(function: Function) -> Function:
+    """Compile on first use, cache on disk, and run without the GIL."""
+    return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))

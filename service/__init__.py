@@ -1,0 +1,1 @@
+"""The HTTP service, its worker, the command line and the client."""
