@@ -1,0 +1,52 @@
+# Every target installs what it needs into $(VENV), at the versions in constraints.txt.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt --compile-bytecode
+
+.PHONY: serve install test lint benchmarks constraints
+
+serve: install  ## ARGS="--port 9000"
+	$(BIN)/rsvr serve $(ARGS)
+
+install: $(VENV)/.compiled
+
+test: install $(VENV)/.group-test  ## ARGS="-k client"
+	$(BIN)/pytest --numprocesses 2 $(ARGS)
+
+lint: $(VENV)/.group-lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmarks: install $(VENV)/.group-benchmarks  ## DATA=the folder of public tables
+	$(BIN)/python -m benchmarks --data $(or $(DATA),$(error Say where the tables are: make benchmarks DATA=FOLDER))
+
+constraints: $(BIN)/uv  ## ARGS=--upgrade
+	$(BIN)/uv pip compile --quiet --universal --fork-strategy fewest --python-version 3.11 --no-annotate \
+		--all-extras --group test --group lint --group benchmarks --group install \
+		--custom-compile-command "make constraints" --output-file constraints.txt $(ARGS) pyproject.toml
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rsvr needs Python 3.11 or newer: set PYTHON=")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo "Installing rsvr into $(VENV)"
+	@$(INSTALL) --editable ".[onnx]"
+	@touch $@
+
+$(VENV)/.group-%: $(VENV)/.installed
+	@echo "Installing the $* tools"
+	@$(INSTALL) --group $*
+	@touch $@
+
+# numba's cache misses edits to compiled code that a loop in another file calls, so it is dropped here.
+$(VENV)/.compiled: $(VENV)/.installed core/kernels.py core/jit.py
+	@echo "Compiling the numeric loops, once"
+	@find core -name '*.nb[ci]' -delete
+	@$(BIN)/python -c 'from rsvr.core.training import warm_up; warm_up()'
+	@touch $@
