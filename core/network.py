@@ -37,6 +37,10 @@ class Network:
     def centre_count(self) -> int:
         return len(self.weights)
 
+    @property
+    def nbytes(self) -> int:
+        return self.columns.nbytes + self.weights.nbytes
+
     def predict(self, X: Floats) -> Floats:
         points = np.ascontiguousarray((X - self.origin) / self.tau)
         return self.kernel.weighted_sum(points, self.columns, self.weights, self.sharpness) + self.bias

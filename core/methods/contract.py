@@ -1,7 +1,7 @@
 """What every method takes and gives."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from rsvr.core.arrays import Floats, Indices, Mask
 from rsvr.core.network import Network
@@ -33,6 +33,14 @@ class Epoch:
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """Predictions for some training rows, each made without that row's target."""
+
+    rows: Indices
+    predictions: Floats
+
+
+@dataclass(frozen=True)
 class Fit:
     network: Network
     start: Network
@@ -41,7 +49,15 @@ class Fit:
     """As used: the given values, and the derived ones."""
     history: list[Epoch] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    held_out: HeldOut | None = None
+    """From a method that gets them at no cost; otherwise further fits supply them."""
 
 
-Method = Callable[[Sample, Params, Sample | None, Progress], Fit]
-"""Takes the training rows, the given params, test rows to record errors on, and the progress callback."""
+class Method(Protocol):
+    """A module with these two functions."""
+
+    def check(self, params: Params, rows: int) -> None:
+        """Raise an InputError if the params, or a table of this many rows, cannot be fitted."""
+
+    def fit(self, sample: Sample, params: Params, test: Sample | None, progress: Progress) -> Fit:
+        """`test` is only for recording errors in the history."""

@@ -1,0 +1,1 @@
+"""Verdicts, intervals and range checks, made the same way for every method."""

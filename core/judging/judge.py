@@ -1,0 +1,63 @@
+"""How large an error is normal for a row: the source of both verdicts and intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from rsvr.core.arrays import Floats, Mask, require_shape, spread_rows
+from rsvr.core.judging.domain import Domain
+from rsvr.core.judging.noise import Noise, fit_noise
+from rsvr.core.methods.scaling import robust_scale
+
+_COVERAGES = np.r_[0:0.99:0.01, 0.99:0.9995:0.001]
+_MOST_ROWS = 50_000
+_PRIOR_ROWS = 100  # with this many rows, their quantiles and the fitted law's count alike
+_WIDENING = 2.0  # in target spreads, for each width of remoteness
+
+
+@dataclass(frozen=True)
+class Judge:
+    domain: Domain
+    noise: Noise
+    spread: float
+    """The size of the target's own variation."""
+    reaches: Floats
+    """For each of the coverages, the score that this share of the trusted held-out rows stays under."""
+
+    def __post_init__(self) -> None:
+        require_shape("reaches", self.reaches, len(_COVERAGES))
+
+    @classmethod
+    def calibrate(cls, domain: Domain, X: Floats, y: Floats, held_out: Floats) -> "Judge":
+        """`held_out` holds each row's prediction by a model that did not see its target."""
+        rows = spread_rows(len(y), _MOST_ROWS)
+        X, held_out, errors = X[rows], held_out[rows], (y - held_out)[rows]
+        spread = max(robust_scale(y), robust_scale(held_out))
+        noise = fit_noise(X, held_out, errors, spread)
+        levels = noise.level(X, held_out)
+        scores = np.abs(errors / levels)[noise.mixture.trust(errors, levels) >= 0.5]
+        reaches = stdtrit(noise.mixture.degrees, (1 + _COVERAGES) / 2)
+        if len(scores):
+            seen = np.quantile(scores, _COVERAGES, method="weibull")
+            # A quantile is only as sure as the count of rows beyond it.
+            support = 10 * len(scores) * (1 - _COVERAGES)
+            reaches += (seen - reaches) * support / (support + _PRIOR_ROWS)
+        return cls(domain, noise, spread, np.maximum.accumulate(reaches))
+
+    def expected_error(self, X: Floats, predictions: Floats, remoteness: Floats) -> Floats:
+        """The local noise level, widened away from the data."""
+        widening = _WIDENING * self.spread * np.minimum(remoteness, 1e6)
+        return np.hypot(self.noise.level(X, predictions), widening)
+
+    def reach(self, coverage: float) -> float:
+        """An interval's half-width, in expected errors."""
+        if coverage <= _COVERAGES[-1]:
+            return float(np.interp(coverage, _COVERAGES, self.reaches))
+        last, wanted = stdtrit(self.noise.mixture.degrees, (1 + np.array([_COVERAGES[-1], coverage])) / 2)
+        return float(self.reaches[-1] * wanted / last)
+
+    def weigh(self, X: Floats, y: Floats, predictions: Floats) -> tuple[Floats, Mask]:
+        """Each row's score, and whether it is an outlier. A row with no target scores NaN, and is none."""
+        errors, levels = y - predictions, self.expected_error(X, predictions, self.domain.remoteness(X))
+        return np.abs(errors) / levels, self.noise.mixture.trust(errors, levels) < 0.5

@@ -1,0 +1,161 @@
+"""From a table and options to a model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+import numpy as np
+
+from rsvr.core.arrays import Indices, spread_rows
+from rsvr.core.errors import InputError
+from rsvr.core.judging.domain import Domain
+from rsvr.core.judging.judge import Judge
+from rsvr.core.judging.verdicts import Verdicts
+from rsvr.core.methods import arrbfn, auto, rsvr, svr
+from rsvr.core.methods.contract import HeldOut, Method, Sample
+from rsvr.core.metrics import Trial, relevance
+from rsvr.core.model import DataSummary, Model, Summary, judge_table
+from rsvr.core.options import FitOptions
+from rsvr.core.params import MethodName, Params
+from rsvr.core.progress import Progress, silent, span
+from rsvr.core.tables import Dataset, Encoding, Table, prepare
+
+METHODS: dict[MethodName, Method] = {"auto": auto, "svr": svr, "rsvr": rsvr, "arrbfn": arrbfn}
+
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 200  # further folds are fitted until this many rows have been held out
+_MOST_TRIAL_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    verdicts: Verdicts
+    """One for each row of the table, in order."""
+
+
+def check(table: Table, options: FitOptions, test: Table | None = None) -> list[str]:
+    """Refuse whatever can be refused before the fit, and give the table's warnings."""
+    dataset = prepare(table, options)
+    _checked_params(dataset, options)
+    if test is not None:
+        _test_sample(dataset.encoding, test)
+    return dataset.warnings
+
+
+def train(
+    table: Table, options: FitOptions, test: Table | None = None, progress: Progress = silent
+) -> Trained:
+    return Training(table, options, test, progress).finish()
+
+
+class Training:
+    """Fits on every row at once. What takes further fits or passes waits until it is asked for."""
+
+    def __init__(
+        self, table: Table, options: FitOptions, test: Table | None = None, progress: Progress = silent
+    ) -> None:
+        progress("prepare", 0.0)
+        self._table, self._method, self._progress = table, options.method, progress
+        self._dataset = dataset = prepare(table, options)
+        self._params = _checked_params(dataset, options)
+        self._sample = Sample(dataset.X, dataset.y, dataset.weights)
+        self._test = None if test is None else _test_sample(dataset.encoding, test)
+        self.encoding = dataset.encoding
+        self.fit = METHODS[self._method].fit(
+            self._sample, self._params, self._test, span(progress, 0.02, 0.6)
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._dataset.warnings + self.fit.warnings
+
+    @cached_property
+    def judge(self) -> Judge:
+        held_out = self.fit.held_out or HeldOut(self._held_out[0], self._held_out[1].model)
+        sample = self._sample.take(held_out.rows)
+        return Judge.calibrate(Domain.of(self._sample.X), sample.X, sample.y, held_out.predictions)
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        judge, progress = self.judge, span(self._progress, 0.9, 0.99)
+        return judge_table(self._table, self.encoding, self.fit.network, judge, progress, as_trained=True)
+
+    def finish(self) -> Trained:
+        fit, dataset, encoding = self.fit, self._dataset, self.encoding
+        trial = (
+            self._held_out[1] if self._test is None else Trial.of("test", self._test, fit, len(self._sample))
+        )
+        _, flagged = self.judge.weigh(trial.sample.X, trial.sample.y, trial.model)
+        summary = Summary(
+            method=self._method,
+            params=fit.params.model_dump(exclude_none=True),
+            target=encoding.target,
+            features=encoding.features,
+            centres=fit.network.centre_count,
+            metrics=trial.metrics(~flagged, relevance(fit, dataset.X, encoding.features, encoding.owners)),
+            data=DataSummary(
+                rows_read=dataset.rows_read,
+                rows_used=len(dataset.y),
+                target_mean=float(dataset.y.mean()),
+                rows_flagged=int(self.verdicts.outlier.sum()),
+            ),
+            history=fit.history,
+            warnings=self.warnings,
+        )
+        self._progress("done", 1.0)
+        return Trained(Model(encoding, fit.network, fit.start, self.judge, summary), self.verdicts)
+
+    @cached_property
+    def _held_out(self) -> tuple[Indices, Trial]:
+        """Fit again from the given params alone, without some rows, and predict those."""
+        sample = self._sample
+        if len(sample) < _FOLDS:
+            return np.arange(len(sample)), Trial.of("training", sample, self.fit, len(sample))
+        shuffled = np.random.default_rng(0).permutation(spread_rows(len(sample), _MOST_TRIAL_ROWS))
+        folds = np.array_split(shuffled, _FOLDS)
+        folds = folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))]
+        model, start = [], []
+        for done, fold in enumerate(folds):
+            rest = sample.take(np.setdiff1d(shuffled, fold))
+            progress = span(self._progress, *(0.6 + 0.3 * np.array([done, done + 1]) / len(folds)), "measure")
+            fit = METHODS[self._method].fit(rest, self._params, None, progress)
+            model.append(fit.network.predict(sample.X[fold]))
+            start.append(fit.start.predict(sample.X[fold]))
+        rows = np.concatenate(folds)
+        return rows, Trial(
+            "held_out", sample.take(rows), len(rest), np.concatenate(model), np.concatenate(start)
+        )
+
+
+def _checked_params(dataset: Dataset, options: FitOptions) -> Params:
+    """The given params, with a list of widths spread over the columns that encode each feature."""
+    params, encoding = options.params, dataset.encoding
+    METHODS[options.method].check(params, len(dataset.y))
+    if not isinstance(params.tau, list) or len(params.tau) == dataset.X.shape[1]:
+        return params
+    if len(params.tau) != len(encoding.features):
+        raise InputError(
+            f"'tau' has {len(params.tau)} widths, but the model uses {len(encoding.features)} features. "
+            "Give one number, or one for each feature."
+        )
+    return params.model_copy(update={"tau": [params.tau[owner] for owner in encoding.owners]})
+
+
+def _test_sample(encoding: Encoding, test: Table) -> Sample:
+    try:
+        X, y = encoding.encode(test).X, encoding.targets(test)
+    except InputError as error:
+        raise InputError(f"In 'test': {error}") from error
+    if np.isnan(y).all():
+        raise InputError(f"No row of 'test' has a value for {encoding.target!r}.")
+    return Sample(X, y, np.ones(len(y))).take(~np.isnan(y))
+
+
+def warm_up() -> None:
+    """Run every compiled loop once, so that the first real fit does not wait. It starts no thread."""
+    x = np.linspace(-3, 3, 24)
+    sample = Sample(np.c_[x, x**2], np.sin(x) + (x == x[5]), np.ones(len(x)))
+    for name in get_args(MethodName):
+        METHODS[name].fit(sample, Params(), None, silent).network.predict(sample.X)
+    Domain.of(sample.X).remoteness(sample.X)
