@@ -1,0 +1,1 @@
+"""Solvers of the SVR's dual problem. Each is a `solve(problem, progress) -> Solution`."""

@@ -1,0 +1,53 @@
+"""What every solver takes and gives.
+
+The dual of the SVR, over one coefficient βᵢ a row, is
+
+    minimise  ½ βᵀKβ - yᵀβ + Σ costᵢ loss*(βᵢ / costᵢ),   with Σ βᵢ = 0 if there is a bias.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rsvr.core.arrays import Floats
+from rsvr.core.kernels import Kernel
+from rsvr.core.losses import Loss
+from rsvr.core.progress import Progress
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The solvers expect targets of about unit size."""
+
+    kernel: Kernel
+    points: Floats
+    targets: Floats
+    costs: Floats
+    """C times each row's weight."""
+    loss: Loss
+    has_bias: bool
+    tolerance: float
+    """The largest violation of the optimality conditions that may remain, as libsvm's `tol`."""
+
+    @property
+    def bounds(self) -> Floats:
+        """The largest size of each coefficient."""
+        return self.costs if self.loss.bounded else np.full(len(self.costs), np.inf)
+
+
+Stop = Literal["converged", "step limit", "precision limit"]
+
+
+@dataclass(frozen=True)
+class Solution:
+    coefficients: Floats
+    bias: float
+    stop: Stop
+    gap: float
+    """The violation that remains."""
+    steps: int
+
+
+Solver = Callable[[Problem, Progress], Solution]
