@@ -48,3 +48,7 @@ def _spread_of_the_rest(column: Floats, centre: float) -> float:
     """For a column that is mostly one value: how far the others lie from it."""
     others = column[column != centre]
     return float(np.median(np.abs(others - centre))) if len(others) else abs(centre) or 1.0
+
+
+def robust_scale(values: Floats) -> float:
+    return target_scale(values).spread
