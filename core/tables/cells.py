@@ -1,0 +1,117 @@
+"""One column's cells, whatever held them, and the marks that stand for a missing value."""
+
+from collections.abc import Sequence
+from datetime import date, time, timedelta
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from rsvr.core.arrays import Floats, Indices, Mask
+from rsvr.core.errors import InputError
+from rsvr.core.tables.wording import count, quote
+
+Cells: TypeAlias = pl.Series | Floats
+
+# In lower case: from R, pandas, SQL, spreadsheets and statistical offices.
+MISSING_MARKS = frozenset(
+    {"", "na", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "nat", "null", "(null)", "\\n", "none", "nil"}
+    | {"missing", "(blank)", "k.a.", "n.d.", "n/d", "#n/a", "#na", "#nv", "#null!"}
+    | {"?", "??", ":", "…", "–", "—"}
+    | {mark * length for mark in "-.*" for length in range(1, 8)}
+)
+_MISSING_LIST = sorted(MISSING_MARKS)
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def truth(text: str) -> bool | None:
+    return _TRUTHS.get(text.lower())
+
+
+def is_missing(text: pl.Series) -> Mask:
+    return text.str.strip_chars().str.to_lowercase().is_in(_MISSING_LIST).fill_null(True).to_numpy()
+
+
+def is_text(cells: Cells) -> bool:
+    return isinstance(cells, pl.Series) and cells.dtype == pl.String
+
+
+def as_series(cells: Cells) -> pl.Series:
+    return cells if isinstance(cells, pl.Series) else pl.Series(cells, nan_to_null=True)
+
+
+def spread(length: int, most: int) -> Indices:
+    """Up to `most` positions from start to end, at uneven steps so as not to lock onto a pattern."""
+    if length <= most:
+        return np.arange(length)
+    return ((np.arange(most) + np.arange(most) * 0.618034 % 1) * (length / most)).astype(np.int64)
+
+
+def describe_cells(cells: Cells, chosen: Mask, rows: Indices | None = None) -> str:
+    """How many cells are chosen, and the first few, each with its row."""
+    places = np.flatnonzero(chosen)
+    numbers = places if rows is None else rows[places]
+    first = [f"{quote(cells[int(i)])} in row {row}" for i, row in zip(places[:5], numbers, strict=False)]
+    return f"{count(len(places), 'cell')} ({', '.join(first)}{', …' if len(places) > 5 else ''})"
+
+
+def as_cells(name: str, values: Any) -> Cells:
+    """A list, an array, or a pandas or polars series, as numbers, times, booleans or text."""
+    if isinstance(values, pl.Series):
+        return _from_series(name, values)
+    if hasattr(values, "iloc"):
+        return _from_pandas(name, values)
+    if isinstance(values, np.ndarray):
+        if values.ndim != 1:
+            raise InputError(f"{quote(name)} must be a flat list of values; its shape is {values.shape}.")
+        if values.dtype.kind == "f":
+            return values.astype(np.float64, copy=False)
+        if values.dtype.kind in "iub":
+            return pl.Series(values)
+        if values.dtype.kind in "mM":
+            return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
+        values = values.tolist()
+    if not isinstance(values, list | tuple | range):
+        raise InputError(f"{quote(name)} must be a list of values, not {quote(values)}.")
+    return _from_objects(name, values)
+
+
+def _from_series(name: str, series: pl.Series) -> Cells:
+    dtype = series.dtype
+    if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+        return _from_objects(name, series.to_list())
+    if dtype.is_decimal():
+        return series.cast(pl.String).cast(pl.Float64)  # rounds as the same digits in a file would
+    keeps = dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean
+    return series if keeps else series.cast(pl.String)
+
+
+def _from_pandas(name: str, series: Any) -> Cells:
+    if getattr(series.dtype, "tz", None) is not None:
+        series = series.dt.tz_convert(None)
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
+        return as_cells(name, series.to_numpy())
+    return as_cells(name, series.astype(object).where(series.notna(), None).to_numpy())
+
+
+def _from_objects(name: str, values: Sequence[Any]) -> Cells:
+    kinds = set(map(type, values)) - {type(None)}
+    try:
+        if kinds == {int} or kinds == {bool}:
+            return pl.Series(values, dtype=pl.Int64 if int in kinds else pl.Boolean)
+        if kinds <= {int, float, np.float64}:
+            return np.array(values, dtype=np.float64)
+    except (OverflowError, TypeError):
+        pass  # an integer past 64 bits keeps its digits as text
+    try:
+        return pl.Series(values if kinds == {str} else [_as_text(value) for value in values], dtype=pl.String)
+    except UnicodeError:
+        raise InputError(f"{quote(name)} holds text that is not valid Unicode.") from None
+
+
+def _as_text(value: object) -> str | None:
+    if value is None:
+        return None
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return str(value.total_seconds() if isinstance(value, timedelta) else value)

@@ -1,0 +1,161 @@
+"""How one source column becomes columns of X. Each is plain data, so a model file or a graph can hold it.
+
+`read` turns a table's cells into one value a row, `read_cell` does so for one plainly written cell without
+polars, and `expand` turns those values into the columns of X.
+"""
+
+import math
+import re
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from rsvr.core.arrays import Floats, Mask
+from rsvr.core.errors import InputError
+from rsvr.core.tables.cells import Cells, describe_cells
+from rsvr.core.tables.levels import Lookup, distinct_cells
+from rsvr.core.tables.numbers import read_numbers
+from rsvr.core.tables.options import DateOrder, DecimalMark
+from rsvr.core.tables.table import Source
+from rsvr.core.tables.times import DAY, read_times
+from rsvr.core.tables.wording import quote
+
+_ISO_MOMENT = re.compile(
+    r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII
+)
+
+
+class NotPlain(ValueError):
+    """The cell needs the full reader."""
+
+
+class _Column(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    name: str
+
+
+class _Continuous(_Column):
+    fill: float  # stands in for a missing value
+    gaps: bool = False  # training had missing values, so a last column of X is 1 for them, else 0
+
+    def unseen(self, values: Floats) -> Mask:
+        return np.isnan(values) & (not self.gaps)
+
+    def expand(self, values: Floats) -> list[Floats]:
+        missing = np.isnan(values)
+        columns = self._derive(np.where(missing, self.fill, values))
+        return [*columns, missing.astype(np.float64)] if self.gaps else columns
+
+    def _derive(self, values: Floats) -> list[Floats]:
+        return [values]
+
+    def _refuse(self, cells: Cells, unreadable: Mask | None, wanted: str) -> None:
+        if unreadable is not None and unreadable.any():
+            raise InputError(
+                f"Column {quote(self.name)} must hold {wanted}, "
+                f"but has something else in {describe_cells(cells, unreadable)}."
+            )
+
+
+class NumberColumn(_Continuous):
+    """The number itself, in the data's own units."""
+
+    kind: Literal["number"] = "number"
+    decimal: DecimalMark | None = None
+
+    @property
+    def width(self) -> int:
+        return 1 + self.gaps
+
+    def read(self, cells: Cells, source: Source) -> Floats:
+        reading = read_numbers(self.name, cells, source, self.decimal)
+        self._refuse(cells, reading.unreadable, "finite numbers")
+        return reading.values
+
+    def read_cell(self, cell: object) -> float:
+        if cell is None:
+            return math.nan
+        if isinstance(cell, float | int) or (isinstance(cell, str) and cell.isascii() and "_" not in cell):
+            value = float(cell)
+            if math.isfinite(value):
+                return value
+            if isinstance(cell, str):
+                raise InputError(f"Column {quote(self.name)} must hold finite numbers, not {quote(cell)}.")
+        raise NotPlain
+
+
+class TimeColumn(_Continuous):
+    """For t in seconds: (t - origin) / 86400, then sin and cos of 2π (t - origin) / period for each cycle."""
+
+    kind: Literal["time"] = "time"
+    origin: float
+    cycles: list[Annotated[float, Field(ge=1)]] = Field(max_length=8)  # periods, in seconds
+    clock: bool = False  # t counts from midnight, not from 1970
+    order: DateOrder | None = None
+
+    @property
+    def width(self) -> int:
+        return 1 + 2 * len(self.cycles) + self.gaps
+
+    def read(self, cells: Cells, source: Source) -> Floats:
+        times = read_times(self.name, cells, source.options.date_order, self.order)
+        wrong_kind = ~np.isnan(times.seconds) & (times.clock and not self.clock)
+        self._refuse(cells, times.unreadable | wrong_kind, "times of day" if self.clock else "dates")
+        return times.seconds % DAY if self.clock and not times.clock else times.seconds
+
+    def read_cell(self, cell: object) -> float:
+        if self.clock or not isinstance(cell, str) or not _ISO_MOMENT.fullmatch(cell):
+            raise NotPlain
+        moment = datetime.fromisoformat(cell)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+    def _derive(self, values: Floats) -> list[Floats]:
+        elapsed = values - self.origin
+        angles = [elapsed * (2 * math.pi / period) for period in self.cycles]
+        return [elapsed / DAY, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))]
+
+
+class CategoryColumn(_Column):
+    """Level i becomes `vectors[i]`; a level that training never had becomes the last vector."""
+
+    kind: Literal["category"] = "category"
+    levels: list[str]  # the empty text is the level of missing cells
+    vectors: list[list[float]]
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if len(set(self.levels)) != len(self.levels) or len(self.vectors) != len(self.levels) + 1:
+            raise ValueError("a category needs distinct levels, a vector for each, and one more")
+        if {len(vector) for vector in self.vectors} != {self.width} or self.width == 0:
+            raise ValueError("a category's vectors must have one length")
+        return self
+
+    @property
+    def width(self) -> int:
+        return len(self.vectors[0])
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.levels, self.vectors)
+
+    def read(self, cells: Cells, source: Source) -> Floats:
+        distinct, positions = distinct_cells(cells)
+        return np.array([self._lookup.position(cell) for cell in distinct], dtype=np.float64)[positions]
+
+    def read_cell(self, cell: object) -> float:
+        if cell is not None and not isinstance(cell, str | int | float):
+            raise NotPlain
+        return self._lookup.position(cell)
+
+    def unseen(self, values: Floats) -> Mask:
+        return np.equal(values, len(self.levels))
+
+    def expand(self, values: Floats) -> list[Floats]:
+        return list(self._lookup.vectors[values.astype(np.int64)].T)
+
+
+Column = Annotated[NumberColumn | TimeColumn | CategoryColumn, Field(discriminator="kind")]

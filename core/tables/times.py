@@ -1,0 +1,185 @@
+"""Dates and times, as seconds since 1970 in UTC; a time of day alone, as seconds since midnight."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rsvr.core.arrays import Floats, Mask
+from rsvr.core.errors import InputError
+from rsvr.core.tables.cells import Cells, as_series, is_missing
+from rsvr.core.tables.options import DateOrder
+from rsvr.core.tables.wording import quote
+
+DAY = 86_400.0
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_CLOCK = r"(?P<hour>\d{1,2})(?P<mark>[:.])\d\d(?P<second>[:.]\d\d(?P<part>\.\d+)?)?(?P<half> ?[ap]m)?"
+_MOMENT = re.compile(
+    r"(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?P<date>\d{{1,4}}(?P<by>[-/.])\d\d?(?P=by)\d{{1,4}}|\d\d?\.?[- /]?{_MONTH}[- /]?\d{{2,4}}"
+    rf"|{_MONTH} \d\d?,? \d{{4}}|\d{{4}}-{_MONTH}-\d\d?|\d{{8}}(?=[ T]))"
+    rf"(?:(?P<gap>T|,? |_){_CLOCK}(?P<zone> ?(?:[-+]\d\d(?::?\d\d)?|Z|UTC|GMT))?)?",
+    re.IGNORECASE | re.ASCII,
+)
+_TIME_OF_DAY = r"^([0-9]{1,3})(?::([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))?|\.([0-5][0-9])\.([0-5][0-9]))"
+_TIME_OF_DAY += r" ?([AaPp][Mm])?$"
+# A month or a quarter stands for its first day.
+_YEAR = "((?:1[6-9]|2[01])[0-9]{2})"
+_PERIODS = [
+    (rf"^{_YEAR}(?:[-/]|-?M)(0[1-9]|1[0-2])$", "${1}-${2}-01"),
+    (rf"^(0?[1-9]|1[0-2])[-/]{_YEAR}$", "${2}-${1}-01"),
+    (rf"(?i)^({_MONTH})[- ]{_YEAR}$", "1 ${1} ${2}"),
+    *((rf"^{_YEAR}[- ]?Q{q}$|^Q{q}[- ]{_YEAR}$", f"${{1}}${{2}}-{3 * q - 2:02}-01") for q in range(1, 5)),
+]
+_PERIOD = "|".join(f"(?:{pattern.removeprefix('(?i)')})" for pattern, _ in _PERIODS)
+_SHAPES = [_MOMENT, re.compile(_TIME_OF_DAY), re.compile(_PERIOD, re.IGNORECASE)]
+_MOST_FORMATS = 12
+_YEAR_1000 = -30_610_224_000.0
+
+
+class Times(NamedTuple):
+    """`seconds` is NaN where a cell is missing or unreadable."""
+
+    seconds: Floats
+    unreadable: Mask
+    clock: bool = False  # times of day, without a date
+    order: DateOrder | None = None  # set if the cells needed one
+
+
+def looks_like_time(cell: str) -> bool:
+    return any(shape.fullmatch(cell) for shape in _SHAPES)
+
+
+def read_times(name: str, cells: Cells, given: DateOrder | None, trained: DateOrder | None = None) -> Times:
+    """`trained` is the order that this column had in training: the last resort for 03/04/2024."""
+    series = as_series(cells)
+    if series.dtype == pl.String:
+        return _read_text(name, series, given, trained)
+    clock = series.dtype in (pl.Time, pl.Duration)
+    if series.dtype == pl.Time:
+        seconds = series.cast(pl.Int64).to_numpy() / 1e9
+    elif clock:
+        seconds = series.dt.total_microseconds().to_numpy() / 1e6
+    else:
+        seconds = _epoch(series) if series.dtype.is_temporal() else _from_numbers(series.cast(pl.Float64))
+    return Times(seconds, np.isnan(seconds) & series.is_not_null().to_numpy(), clock)
+
+
+def _epoch(moments: pl.Series) -> Floats:
+    return np.asarray(moments.dt.epoch("us").to_numpy() / 1e6)
+
+
+def _from_numbers(numbers: pl.Series) -> Floats:
+    """A year such as 2024, a date such as 20240131, or else Unix seconds or milliseconds."""
+    values = numbers.to_numpy()
+    seconds = np.where(np.abs(values) < 1e11, values, values / 1e3)
+    seconds[~(np.abs(seconds) < 1e12)] = np.nan
+    digits = np.where((values >= 1600) & (values <= 2200), values.clip(0, 2200) * 10_000 + 101, values)
+    dated = np.flatnonzero((digits >= 16_000_101) & (digits <= 22_001_231))
+    days = _epoch(
+        pl.Series(digits[dated].astype(np.int64)).cast(pl.String).str.to_date("%Y%m%d", strict=False)
+    )
+    seconds[dated] = np.where(np.isnan(days), seconds[dated], days)
+    return seconds
+
+
+def _read_text(name: str, text: pl.Series, given: DateOrder | None, trained: DateOrder | None) -> Times:
+    text = text.str.strip_chars()
+    head = text.drop_nulls().head(100)
+    if 2 * head.str.contains(_TIME_OF_DAY).sum() > (~is_missing(head)).sum():
+        seconds, clock, order = _times_of_day(text), True, None
+    else:
+        (seconds, order), clock = _moments_in_best_order(name, text, given, trained), False
+    unreadable = np.isnan(seconds)
+    if unreadable.any():
+        rest = text.filter(unreadable)
+        seconds[unreadable] = _from_numbers(rest.cast(pl.Float64, strict=False))
+        unreadable[unreadable] = np.isnan(seconds[unreadable]) & ~is_missing(rest)
+    return Times(seconds, unreadable, clock, order)
+
+
+def _times_of_day(text: pl.Series) -> Floats:
+    *fields, half = text.str.extract_groups(_TIME_OF_DAY).struct.unnest().get_columns()
+    hour, *rest = (field.str.replace(",", ".", literal=True).cast(pl.Float64) for field in fields)
+    minute, second, dotted_minute, dotted_second = (field.fill_null(0) for field in rest)
+    hour = (hour % 12 + 12 * (half.str.to_lowercase() == "pm").cast(pl.Float64)).fill_null(hour)
+    return (3600 * hour + 60 * (minute + dotted_minute) + second + dotted_second).to_numpy(writable=True)
+
+
+def _moments_in_best_order(
+    name: str, text: pl.Series, given: DateOrder | None, trained: DateOrder | None
+) -> tuple[Floats, DateOrder | None]:
+    if text.head(1000).str.contains(f"(?i){_PERIOD}").any():
+        for pattern, replacement in _PERIODS:
+            text = text.str.replace(pattern, replacement)
+    dates = text.filter(text.str.contains(r"^(?:[A-Za-z]+,? )?[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}"))
+    order = None if dates.is_empty() else given or _evident_order(name, dates, trained)
+    return _moments(text, order or "dmy"), order
+
+
+def _evident_order(name: str, cells: pl.Series, trained: DateOrder | None) -> DateOrder:
+    dates = cells.str.extract("([0-9]+[-/.][0-9]+[-/.][0-9]+)").unique(maintain_order=True)
+    orders: list[DateOrder] = ["dmy", "mdy", "ymd"]
+    readings = {order: _moments(dates, order) for order in orders}
+    valid = {order: np.isfinite(seconds).sum() for order, seconds in readings.items()}
+    best = [order for order in orders if valid[order] == max(valid.values())]
+    if trained in best:
+        return trained
+    if best[:2] != ["dmy", "mdy"] or "." in dates[0]:  # nobody writes the month first with points
+        return best[0]
+    differs = np.flatnonzero(np.abs(readings["dmy"] - readings["mdy"]) > 0)
+    if len(differs) == 0:
+        return "dmy"
+    raise InputError(
+        f"Column {quote(name)} is ambiguous: {quote(dates[int(differs[0])])} may have the day or the month "
+        "first. Set the option date_order to 'dmy' or 'mdy'."
+    )
+
+
+def _moments(text: pl.Series, order: DateOrder) -> Floats:
+    """Applies the format of the first cells to the column, then that of the cells left over, and so on."""
+    seconds = np.full(len(text), np.nan)
+    left, tried = np.arange(len(text)), set[str]()
+    while len(tried) < _MOST_FORMATS:
+        shapes = (_MOMENT.fullmatch(cell) for cell in text.drop_nulls().head(200))
+        formats = (_format_of(shape, order) for shape in shapes if shape)
+        if (form := next((form for form in formats if form not in tried), None)) is None:
+            break
+        tried.add(form)
+        found = _epoch(text.str.to_datetime(form, time_unit="us", strict=False, cache=False))
+        read = found >= _YEAR_1000  # %Y would take the 24 of 3/4/24 for the year 24
+        seconds[left[read]] = found[read]
+        still = ~read & text.str.contains("[0-9]").fill_null(False).to_numpy() if not read.all() else ~read
+        left, text = left[still], text.filter(still)
+    return seconds
+
+
+def _format_of(shape: re.Match[str], order: DateOrder) -> str:
+    form = re.sub("[A-Za-z]+", "%A", shape["weekday"] or "") + _date_format(shape["date"], order)
+    if shape["gap"]:
+        form += shape["gap"] + ("%I" if shape["half"] else "%H") + shape["mark"] + "%M"
+        form += f"{shape['second'][0]}%S" if shape["second"] else ""
+        form += "%.f" if shape["part"] else ""
+        form += re.sub("[A-Za-z]+", "%p", shape["half"] or "")
+        form += re.sub("[-+].*", "%#z", shape["zone"] or "")
+    return form
+
+
+def _date_format(date: str, order: DateOrder) -> str:
+    if date.isdigit():
+        return "%Y%m%d"
+    field = re.compile("[0-9]+|[A-Za-z]+")
+    parts = field.findall(date)
+    if parts[0].isalpha():
+        roles = "mdy"
+    elif len(parts[0]) == 4:
+        roles = "ymd"
+    else:
+        roles = "dmy" if parts[1].isalpha() else order
+    codes = (
+        "%B" if part.isalpha() else "%Y" if role == "y" and len(part) > 2 else f"%{role}"
+        for part, role in zip(parts, roles, strict=True)
+    )
+    return field.sub(lambda _: next(codes), date)
