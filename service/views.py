@@ -5,7 +5,8 @@ from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from rsvr.core.model import Metrics, Summary
+from rsvr.core.metrics import Metrics
+from rsvr.core.model import Summary
 
 Item = TypeVar("Item")
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]

@@ -1,0 +1,1 @@
+"""All the SQL. The same statements run on SQLite and PostgreSQL."""

@@ -1,0 +1,186 @@
+"""Names, versions and aliases.
+
+Every change first advances the catalog's revision. That puts changes in one order, and lets each
+replica learn from a single row whether anything has changed.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from rsvr.core.errors import suggest
+from rsvr.service.errors import Conflict, NotFound
+from rsvr.service.refs import LIVE, Ref
+from rsvr.service.storage import blobs
+from rsvr.service.storage.database import Database, Row, advance, page
+from rsvr.service.storage.schema import aliases, counters, models, versions
+
+_REVISION = "catalog"
+_LARGEST_VERSION = 2**31 - 1
+
+
+class Listing(NamedTuple):
+    """What is stored under one name."""
+
+    versions: list[int]
+    aliases: dict[str, int]
+
+
+class Catalog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def revision(self) -> int:
+        with self._database.read() as connection:
+            query = sa.select(counters.c.value).where(counters.c.name == _REVISION)
+            revision: int = connection.execute(query).scalar_one()
+            return revision
+
+    def find(self, ref: Ref) -> Row:
+        with self._database.read() as connection:
+            return _find(connection, ref)
+
+    def listing(self, name: str) -> Listing:
+        with self._database.read() as connection:
+            return _listing(connection, name)
+
+    def listings(self, names: Collection[str]) -> dict[str, Listing]:
+        with self._database.read() as connection:
+            return _listings(connection, names)
+
+    def names(self, limit: int, offset: int) -> tuple[int, list[str]]:
+        with self._database.read() as connection:
+            total, rows = page(connection, _names(), limit, offset)
+        return total, [row.name for row in rows]
+
+    def versions(self, name: str, limit: int, offset: int) -> tuple[int, list[Row]]:
+        query = versions.select().where(versions.c.name == name).order_by(versions.c.version.desc())
+        with self._database.read() as connection:
+            return page(connection, query, limit, offset)
+
+    def add(self, connection: sa.Connection, name: str, *, promote: bool, **columns: str) -> int:
+        """Store the next version of `name`, as part of the caller's transaction."""
+        revision = advance(connection, _REVISION)
+        numbering = self._database.upsert(
+            models, {"name": name, "last_version": 1}, {"last_version": models.c.last_version + 1}
+        )
+        version: int = connection.execute(numbering.returning(models.c.last_version)).scalar_one()
+        connection.execute(
+            versions.insert().values(name=name, version=version, created_at=self._database.now(), **columns)
+        )
+        if promote:
+            self._point(connection, name, LIVE, version, revision)
+        return version
+
+    def add_imported(self, name: str, model: bytes, summary: str, *, promote: bool) -> int:
+        with blobs.write_with(self._database, model) as (connection, [blob]):
+            return self.add(connection, name, promote=promote, model_blob=blob, summary=summary)
+
+    def set_alias(self, name: str, alias: str, version: int) -> None:
+        with self._database.write() as connection:
+            revision = advance(connection, _REVISION)
+            _find(connection, Ref(name, version))
+            self._point(connection, name, alias, version, revision)
+
+    def delete_alias(self, name: str, alias: str) -> None:
+        with self._database.write() as connection:
+            advance(connection, _REVISION)
+            _find(connection, Ref(name, alias=alias))
+            connection.execute(aliases.delete().where(aliases.c.name == name, aliases.c.alias == alias))
+
+    def roll_back(self, name: str) -> None:
+        with self._database.write() as connection:
+            revision = advance(connection, _REVISION)
+            live = _find(connection, Ref(name)).version
+            # Forgetting that it was live lets the next rollback go further back.
+            connection.execute(versions.update().where(_is(name, live)).values(went_live=None))
+            once_live = sa.select(versions.c.version).where(versions.c.name == name, versions.c.went_live > 0)
+            earlier = connection.scalar(once_live.order_by(versions.c.went_live.desc()).limit(1))
+            if earlier is None:
+                raise Conflict(f"No stored version of {name!r} was live before version {live}.")
+            self._point(connection, name, LIVE, earlier, revision)
+
+    def delete_version(self, name: str, version: int) -> None:
+        with self._database.write() as connection:
+            advance(connection, _REVISION)
+            _find(connection, Ref(name, version))
+            in_use = [alias for alias, to in _listing(connection, name).aliases.items() if to == version]
+            if in_use:
+                raise Conflict(
+                    f"The alias {in_use[0]!r} points at {name}:{version}. Move or delete the alias first."
+                )
+            _delete_versions(connection, _is(name, version))
+
+    def delete_all(self, name: str) -> None:
+        with self._database.write() as connection:
+            advance(connection, _REVISION)
+            _listing(connection, name)
+            connection.execute(aliases.delete().where(aliases.c.name == name))
+            _delete_versions(connection, versions.c.name == name)
+
+    def _point(self, connection: sa.Connection, name: str, alias: str, version: int, revision: int) -> None:
+        row = {"name": name, "alias": alias, "version": version}
+        connection.execute(self._database.upsert(aliases, row, {"version": version}))
+        if alias == LIVE:
+            connection.execute(versions.update().where(_is(name, version)).values(went_live=revision))
+
+
+def _is(name: str, version: int) -> sa.ColumnElement[bool]:
+    if not 0 < version <= _LARGEST_VERSION:
+        return sa.false()
+    return sa.and_(versions.c.name == name, versions.c.version == version)
+
+
+def _names() -> sa.Select[str]:
+    return sa.select(versions.c.name).distinct().order_by(versions.c.name)
+
+
+def _find(connection: sa.Connection, ref: Ref) -> Row:
+    name, alias = ref.name, ref.alias or LIVE
+    if ref.version is not None:
+        query = versions.select().where(_is(name, ref.version))
+    else:
+        query = versions.select().join(aliases).where(aliases.c.name == name, aliases.c.alias == alias)
+    if row := connection.execute(query).first():
+        return row
+
+    listing = _listing(connection, name)
+    newest = listing.versions[-1]
+    if ref.version is not None:
+        raise NotFound(f"The model {name!r} has no version {ref.version}. Its newest is {newest}.")
+    if alias == LIVE:
+        raise NotFound(
+            f"The model {name!r} has no live version. Ask for {name}:{newest}, or set its alias 'live'."
+        )
+    raise NotFound(f"The model {name!r} has no alias {alias!r}.{suggest(alias, listing.aliases)}")
+
+
+def _listing(connection: sa.Connection, name: str) -> Listing:
+    if listing := _listings(connection, [name]).get(name):
+        return listing
+    raise NotFound(f"There is no model {name!r}.{suggest(name, connection.scalars(_names().limit(1000)))}")
+
+
+def _listings(connection: sa.Connection, names: Collection[str]) -> dict[str, Listing]:
+    # One statement, so that versions and aliases are from the same moment.
+    query = (
+        sa.select(versions.c.name, versions.c.version, aliases.c.alias)
+        .outerjoin(aliases)
+        .where(versions.c.name.in_(names))
+        .order_by(versions.c.name, versions.c.version, aliases.c.alias)
+    )
+    listings: dict[str, Listing] = {}
+    for name, version, alias in connection.execute(query):
+        listing = listings.setdefault(name, Listing([], {}))
+        if listing.versions[-1:] != [version]:
+            listing.versions.append(version)
+        if alias:
+            listing.aliases[alias] = version
+    return listings
+
+
+def _delete_versions(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
+    owned = (versions.c.model_blob, versions.c.table_blob, versions.c.verdicts_blob)
+    rows = connection.execute(versions.delete().where(which).returning(*owned)).all()
+    blobs.discard(connection, [blob for row in rows for blob in row])

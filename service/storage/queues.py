@@ -1,0 +1,48 @@
+"""How DBOS is set up, on both the side that enqueues and the side that runs."""
+
+from typing import Literal
+
+import sqlalchemy as sa
+from dbos import DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
+
+from rsvr.service.storage.database import Database, Row
+
+Lane = Literal["quick", "long"]
+
+WORKFLOW = "fit"
+_APPLICATION = "rsvr"
+# Never change it: DBOS runs a workflow only under the version that started it.
+_APPLICATION_VERSION = "1"
+
+
+def executor_config(database: Database, worker_id: str) -> DBOSConfig:
+    return {
+        "name": _APPLICATION,
+        "application_version": _APPLICATION_VERSION,
+        "executor_id": worker_id,
+        "system_database_engine": database.relaxed_engine,
+        "serializer": DBOSPortableJSONSerializer(),
+        "run_migrations": False,
+        "log_level": "WARNING",
+    }
+
+
+class Queues:
+    def __init__(self, database: Database) -> None:
+        self._client = DBOSClient(
+            system_database_engine=database.engine,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=_APPLICATION,
+            lazy=True,
+        )
+
+    def enqueue(self, connection: sa.Connection, job: Row) -> None:
+        """Queue the job's present turn, as part of the caller's transaction."""
+        options: EnqueueOptions = {
+            "workflow_name": WORKFLOW,
+            "workflow_id": f"{job.id}-{job.turn}",
+            "app_version": _APPLICATION_VERSION,
+            "queue_name": job.lane,
+            "priority": job.priority,
+        }
+        self._client.enqueue_in_transaction(connection, options, job.id, job.turn, job.lane)

@@ -1,0 +1,99 @@
+"""The fit's side of its pipe. Every message is JSON or a file's bytes.
+
+fit → worker   {"ready": true}
+worker → fit   {"job_id", "options", "threads"}, the table, the test table (empty if there is none)
+worker → fit   {"threads"}, whenever its share of the cores changes
+fit → worker   {"stage", "fraction"}, any number of times
+fit → worker   {"error"}, or {"done": true}, the summary, the model file, the verdicts
+"""
+
+import json
+import logging
+import os
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from rsvr.core.errors import RsvrError
+from rsvr.core.formats.archive import dump_model
+from rsvr.core.options import FitOptions
+from rsvr.core.parallel import cpu_quota, limit_threads, thread_count
+from rsvr.core.tables import ColumnOptions, Table, prepare, table_from_columns
+from rsvr.core.training import train
+from rsvr.service.logs import log_context
+
+logger = logging.getLogger(__name__)
+
+REPORT_SECONDS = 0.1
+
+
+class Fitting:
+    """Waits for one job, and fits it."""
+
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe = pipe
+        self._threads = cpu_quota()
+        self._stage = ""
+        self._reported_at = 0.0
+        self._reporting = threading.Lock()
+
+    def run(self) -> None:
+        self._get_ready()
+        order = json.loads(self._pipe.recv_bytes())
+        self._threads = order["threads"]
+        tables = [self._pipe.recv_bytes(), self._pipe.recv_bytes()]
+        threading.Thread(target=self._listen, daemon=True).start()
+        with log_context(job_id=order["job_id"]):
+            try:
+                files = self._fit(order["options"], tables)
+            except RsvrError as error:
+                self._send(error=str(error))
+            except MemoryError:
+                self._send(error="The fit ran out of memory.")
+            except Exception as error:
+                logger.exception("fit raised an error")
+                self._send(
+                    error=f"The fit hit an internal error ({type(error).__name__}); see the worker's log."
+                )
+            else:
+                self._send(done=True)
+                for file in files:
+                    self._pipe.send_bytes(file)
+
+    def _get_ready(self) -> None:
+        with suppress(OSError):  # If memory runs out, Linux should kill this process and not the service.
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        limit_threads(self._threads)
+        # polars' threads would not survive a fork, so they start here, while no job is waiting yet.
+        sample = table_from_columns({"x": [0.0, 1.0, 2.5], "y": [0.0, 2.0, 1.0]})
+        prepare(Table.from_bytes(sample.to_bytes()), ColumnOptions(target="y"))
+        self._send(ready=True)
+
+    def _fit(self, options: str, tables: list[bytes]) -> list[bytes]:
+        self._report("read", 0)
+        table, test = Table.from_bytes(tables[0]), Table.from_bytes(tables[1]) if tables[1] else None
+        tables.clear()  # Frees their memory for the fit.
+        trained = train(table, FitOptions.model_validate_json(options), test, self._report)
+        summary = trained.model.summary.model_dump_json().encode()
+        return [summary, dump_model(trained.model), trained.verdicts.to_bytes()]
+
+    def _listen(self) -> None:
+        """Follow the worker's orders, and do not outlive it."""
+        with suppress(EOFError, OSError):
+            while True:
+                self._threads = json.loads(self._pipe.recv_bytes())["threads"]
+        os._exit(1)
+
+    def _report(self, stage: str, fraction: float) -> None:
+        with self._reporting:
+            if self._threads != thread_count():  # Applied here, between two pieces of work.
+                limit_threads(self._threads)
+            now = time.monotonic()
+            if stage != self._stage or now - self._reported_at > REPORT_SECONDS:
+                self._stage, self._reported_at = stage, now
+                self._send(stage=stage, fraction=round(float(fraction), 3))
+
+    def _send(self, **message: object) -> None:
+        self._pipe.send_bytes(json.dumps(message).encode())

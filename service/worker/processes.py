@@ -1,0 +1,131 @@
+"""The processes that fits run in. Each serves one job, and the next is forked ahead of need."""
+
+import json
+import logging
+import multiprocessing
+import signal
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import psutil
+
+logger = logging.getLogger(__name__)
+
+_context = multiprocessing.get_context("forkserver")
+# A child imports the main script again, which is quick if the command line is loaded already.
+_context.set_forkserver_preload(["rsvr.service.worker.preload", "rsvr.service.cli"])
+
+MAX_FAILED_STARTS = 3
+DIED = (EOFError, OSError, psutil.Error)
+"""What using a process raises once it is dead."""
+
+
+def _serve(pipe: Connection) -> None:
+    from rsvr.service.worker.fitting import Fitting  # The worker itself needs no numerics.
+
+    with suppress(EOFError, OSError):  # The worker has gone.
+        Fitting(pipe).run()
+
+
+class FitProcess:
+    """The worker's handle on one child. `fitting` describes the messages."""
+
+    def __init__(self) -> None:
+        self.pipe, far_end = _context.Pipe()
+        with far_end:
+            self._process = _context.Process(target=_serve, args=(far_end,), name="rsvr-fit")
+            self._process.start()
+        # Unlike multiprocessing's, this handle still works if the fork server dies.
+        self._handle = psutil.Process(self._process.pid)
+        self.pid = self._handle.pid
+
+    def send(self, **message: object) -> None:
+        self.pipe.send_bytes(json.dumps(message).encode())
+
+    def receive(self, timeout: float | None) -> dict[str, Any]:
+        """The next message, or an empty one if none came in time."""
+        return dict(json.loads(self.pipe.recv_bytes())) if self.pipe.poll(timeout) else {}
+
+    def usage(self) -> tuple[int, float]:
+        """Resident bytes, and CPU seconds so far."""
+        times = self._handle.cpu_times()
+        return self._handle.memory_info().rss, times.user + times.system
+
+    def cause_of_death(self) -> str:
+        self._process.join(timeout=1)
+        code = self._process.exitcode
+        if code == -signal.SIGKILL:
+            return "The fit's process was killed (SIGKILL), perhaps because the machine ran out of memory."
+        if code is not None and code < 0:
+            return f"The fit's process crashed on signal {-code} ({signal.strsignal(-code)})."
+        return f"The fit's process ended unexpectedly, with exit code {code}."
+
+    def kill(self) -> None:
+        with suppress(psutil.NoSuchProcess):
+            self._handle.kill()
+
+    def close(self) -> None:
+        self.kill()
+        self.pipe.close()
+
+
+class Nursery:
+    """Keeps one process ready. The first takes as long as the fork server needs to warm up."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._spare: FitProcess | None = None
+        self._failed_starts = 0
+        self._closed = False
+        threading.Thread(target=self._keep_one_ready, name="rsvr-nursery", daemon=True).start()
+
+    def take(self, timeout: float) -> FitProcess | None:
+        """A process, if one is ready in time. Raises ChildProcessError if none will start."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._spare, timeout):
+                if self._failed_starts >= MAX_FAILED_STARTS:
+                    raise ChildProcessError
+                return None
+            process, self._spare = self._spare, None
+            self._changed.notify_all()
+        if process and process.pipe.poll():  # It has nothing to say yet, so it has died while waiting.
+            process.close()
+            return None
+        return process
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+            if self._spare:
+                self._spare.close()
+            self._spare = None
+
+    def _keep_one_ready(self) -> None:
+        while not self._closed:
+            process = self._start()
+            with self._changed:
+                if process is None:
+                    self._failed_starts += 1
+                    self._changed.wait_for(lambda: self._closed, min(0.1 * self._failed_starts**2, 30))
+                elif self._closed:
+                    process.close()
+                else:
+                    self._spare, self._failed_starts = process, 0
+                    self._changed.notify_all()
+                    self._changed.wait_for(lambda: not self._spare)
+
+    @staticmethod
+    def _start() -> FitProcess | None:
+        process = None
+        try:
+            process = FitProcess()
+            process.receive(timeout=None)
+        except DIED:
+            logger.warning("a process for fits failed to start", exc_info=True)
+            if process:
+                process.close()
+            return None
+        return process

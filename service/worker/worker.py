@@ -1,0 +1,156 @@
+"""The DBOS workflow that runs one turn of a job, and the worker's start and stop."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from typing import Self, TypeVar
+from uuid import uuid4
+
+from dbos import DBOS
+
+from rsvr.core.parallel import cpu_quota
+from rsvr.service.background import every
+from rsvr.service.errors import NotFound, Unavailable
+from rsvr.service.logs import log_context
+from rsvr.service.settings import Settings
+from rsvr.service.storage import blobs
+from rsvr.service.storage.database import Database, Row, outages_as_unavailable
+from rsvr.service.storage.ledger import Ledger, Turn
+from rsvr.service.storage.queues import WORKFLOW, Lane, executor_config
+from rsvr.service.worker.attempt import Attempt, Stopped
+from rsvr.service.worker.processes import Nursery
+from rsvr.service.worker.slots import CAPACITY, Slots, Ticket
+from rsvr.service.worker.takeover import Heartbeat
+
+logger = logging.getLogger(__name__)
+
+Value = TypeVar("Value")
+
+POLL_SECONDS = 0.25
+PURGE_SECONDS = 2
+RETRY_SECONDS = 0.5
+# How many jobs a worker takes from each queue. One more quick job than can run, so that it sees one wait.
+TAKEN: dict[Lane, int] = {"quick": CAPACITY + 1, "long": 1}
+
+
+class Halted(BaseException):
+    """Leaves a workflow pending, for another worker to recover. An Exception would end it as failed."""
+
+
+class Worker:
+    def __init__(
+        self, database: Database, settings: Settings, on_change: Callable[[str], None] = lambda job_id: None
+    ) -> None:
+        self.id = f"{socket.gethostname()}-{uuid4().hex[:12]}"
+        self._database = database
+        self._settings = settings
+        self._on_change = on_change
+        self._ledger = Ledger(database, settings)
+        self._slots = Slots(cpu_quota())
+        self._attempts: dict[Turn, Attempt] = {}
+        self._stopping = threading.Event()
+
+    @contextmanager
+    def running(self) -> Iterator[Self]:
+        """Work until the block ends. Fits that are under way then go back to the queue."""
+        heartbeat = Heartbeat(self._database, self.id, self._settings.worker_lease)
+        with ExitStack() as stack:
+            nursery = stack.enter_context(closing(Nursery()))
+            heartbeat.beat()
+            stack.callback(heartbeat.resign)
+            stack.enter_context(every(heartbeat.interval, heartbeat.beat))
+            stack.callback(DBOS.destroy, destroy_registry=True)
+            self._launch(nursery)
+            stack.enter_context(every(heartbeat.interval, heartbeat.take_over))
+            stack.enter_context(every(POLL_SECONDS, self._report_progress))
+            stack.enter_context(every(PURGE_SECONDS, self._purge))
+            stack.callback(self._stop_fits)
+            logger.info("worker started", extra={"worker": self.id})
+            yield self
+        logger.info("worker stopped", extra={"worker": self.id})
+
+    def wake(self) -> None:
+        """Look at the queues now."""
+        if not self._stopping.is_set():
+            for lane in TAKEN:
+                DBOS.wake_queue(lane)
+
+    def _launch(self, nursery: Nursery) -> None:
+        # The workflow has no steps to replay: the ledger says where a job stands. So a new release can
+        # recover it whatever has changed, as long as the name and the arguments stay.
+        @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
+        def fit(job_id: str, turn: int, lane: str) -> None:
+            ticket = Ticket(long=lane == "long")
+            with log_context(job_id=job_id), self._slots.hold(ticket):
+                self._take_turn(Turn(job_id, turn), ticket, nursery)
+            self.wake()
+
+        with outages_as_unavailable():
+            DBOS(config=executor_config(self._database, self.id))
+            DBOS.launch()
+            for lane, taken in TAKEN.items():
+                DBOS.register_queue(lane, worker_concurrency=taken, polling_interval_sec=POLL_SECONDS)
+
+    def _take_turn(self, turn: Turn, ticket: Ticket, nursery: Nursery) -> None:
+        """Returns only when the job has ended or has a later turn, so none is ever left with no workflow."""
+        if self._stopping.is_set():
+            raise Halted
+        try:
+            job = self._patiently(lambda: self._ledger.start(turn))
+            job = job and self._attempt(turn, job, ticket, nursery)
+        except Exception:
+            logger.exception("turn failed")
+            job = self._patiently(lambda: self._ledger.retry(turn, "The worker hit an internal error."))
+        self._on_change(turn.job_id)
+        if job:  # Its error is not logged, since that may quote cells.
+            logger.info(f"job {job.status}", extra={"model": job.model, "version": job.version})
+
+    def _attempt(self, turn: Turn, job: Row, ticket: Ticket, nursery: Nursery) -> Row | None:
+        attempt = self._attempts[turn] = Attempt(job, ticket, self._slots, self._settings)
+        if self._stopping.is_set():
+            attempt.interrupt()
+        try:
+            tables = [self._read(job.table_blob), self._read(job.test_blob)]
+            record = partial(self._ledger.succeed, turn, attempt.run(nursery, tables), attempt.progress[0])
+        except Stopped as stopped:
+            if stopped.how == "crashed":
+                logger.warning("fit crashed", extra={"reason": stopped.reason})
+            record = {
+                "failed": partial(self._ledger.fail, turn, stopped.reason),
+                "crashed": partial(self._ledger.retry, turn, stopped.reason),
+                "interrupted": partial(self._ledger.put_back, turn, "long" if ticket.long else "quick"),
+            }[stopped.how]
+        finally:
+            del self._attempts[turn]
+        return self._patiently(record)
+
+    def _read(self, blob: str | None) -> bytes:
+        try:
+            return self._patiently(lambda: blobs.read(self._database, blob)) if blob else b""
+        except NotFound:  # The job has just been cancelled, in which case this is not recorded.
+            raise Stopped("failed", "The job's data is missing from the database.") from None
+
+    def _patiently(self, action: Callable[[], Value]) -> Value:
+        """Outlast an outage, so that a finished fit is not thrown away."""
+        while True:
+            with suppress(Unavailable):
+                return action()
+            if self._stopping.wait(RETRY_SECONDS):
+                raise Halted
+
+    def _report_progress(self) -> None:
+        for turn, attempt in self._attempts.copy().items():
+            if not self._ledger.report(turn, *attempt.progress):
+                attempt.interrupt()
+
+    def _purge(self) -> None:
+        blobs.purge(self._database)
+
+    def _stop_fits(self) -> None:
+        self._stopping.set()
+        for attempt in self._attempts.copy().values():
+            attempt.interrupt()
+        self._slots.wait_until_empty(self._settings.database_timeout)
