@@ -1,0 +1,91 @@
+"""`rsvr fit`."""
+
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from rsvr.core.errors import InputError
+from rsvr.core.formats.archive import dump_model
+from rsvr.core.model import Summary
+from rsvr.core.options import FitOptions
+from rsvr.core.tables import ReadOptions, write_csv
+from rsvr.core.tables.wording import listing
+from rsvr.core.training import train
+from rsvr.service.cli import files
+from rsvr.service.cli.exits import printable, warn
+from rsvr.service.cli.using import flagged_csv, read_table_file
+from rsvr.service.report import wording
+from rsvr.service.terminal import progress_bar
+
+_MAIN_FEATURES = 5
+
+
+class Outputs(NamedTuple):
+    model: Path
+    outliers: Path | None
+    rows: Path | None
+    summary: Path | None
+    report: Path | None
+
+
+def fit(
+    file: Path,
+    test: Path | None,
+    reading: ReadOptions,
+    options: dict[str, Any],
+    outputs: Outputs,
+    quiet: bool,
+) -> None:
+    files.check_outputs(outputs, [file, test])
+    with progress_bar(not quiet) as progress:
+        progress("read", 0)
+        table = read_table_file(file, reading)
+        if options["target"] is None:
+            raise InputError(f"Say which column to predict, with --target: {listing(table.columns, 100)}.")
+        test_table = None if test is None else read_table_file(test, reading)
+        trained = train(table, FitOptions(**options), test_table, progress)
+    model, verdicts = trained.model, trained.verdicts
+
+    files.write(outputs.model, [dump_model(model)])
+    if outputs.outliers:
+        files.write(outputs.outliers, flagged_csv(table, verdicts))
+    if outputs.rows:
+        files.write(outputs.rows, write_csv(table, verdicts.columns()))
+    if outputs.summary:
+        files.write(outputs.summary, [model.summary.model_dump_json(indent=2).encode(), b"\n"])
+    if outputs.report:
+        from rsvr.service.report.page import render_report
+
+        page = render_report(model, outputs.model.stem, (table, verdicts))
+        files.write(outputs.report, [page.encode(errors="replace")])
+
+    warn(model.summary.warnings)
+    if not quiet:
+        _show(model.summary, outputs)
+
+
+def _show(summary: Summary, outputs: Outputs) -> None:
+    stream = sys.stderr if files.STANDARD in outputs else sys.stdout
+    console = Console(file=stream, markup=False, emoji=False, highlight=False)
+    metrics, data = summary.metrics, summary.data
+    errors = Table(
+        "", Column("This model", justify="right"), Column("Plain SVR", justify="right"), box=box.SIMPLE
+    )
+    for label, key in wording.ERRORS.items():
+        errors.add_row(label, *(wording.number(getattr(side, key)) for side in (metrics.model, metrics.svr)))
+    main = wording.by_relevance(summary)[:_MAIN_FEATURES]
+    facts = {
+        "Rows": f"{data.rows_read:,} read, {data.rows_used:,} used, {data.rows_flagged:,} flagged",
+        "Relevance": ", ".join(f"{feature} {wording.percent(share)}" for feature, share in main),
+        "Method": f"{summary.method}, with {summary.centres:,} centres",
+        "Wrote": ", ".join(str(path) for path in outputs if path),
+    }
+    console.print(Text(printable(wording.headline(summary)), "bold"), soft_wrap=not console.is_terminal)
+    console.print(errors)
+    for label, fact in facts.items():
+        console.print(f"{label:<11}{printable(fact)}", soft_wrap=True)

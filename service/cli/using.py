@@ -1,0 +1,60 @@
+"""The commands that use a model file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from rsvr.core.errors import InputError
+from rsvr.core.formats.archive import load_model
+from rsvr.core.judging.verdicts import Verdicts
+from rsvr.core.model import Model
+from rsvr.core.tables import ReadOptions, Table, read_table, write_csv
+from rsvr.service.cli import files
+from rsvr.service.cli.exits import warn
+from rsvr.service.settings import Settings
+
+
+def predict(model_file: Path, file: Path, reading: ReadOptions, interval: float | None, out: Path) -> None:
+    model, table = _open(model_file, file, reading, out)
+    values, out_of_range, lower, upper = model.predict(model.encoding.encode(table), interval)
+    bounds = {} if lower is None or upper is None else {"lower": lower, "upper": upper}
+    files.write(out, write_csv(table, {"prediction": values, **bounds, "out_of_range": out_of_range}))
+
+
+def score(model_file: Path, file: Path, reading: ReadOptions, only_flagged: bool, out: Path) -> None:
+    model, table = _open(model_file, file, reading, out)
+    verdicts = model.score(table)
+    files.write(out, flagged_csv(table, verdicts) if only_flagged else write_csv(table, verdicts.columns()))
+
+
+def export(model_file: Path, out: Path) -> None:
+    from rsvr.core.formats.onnx import to_onnx
+
+    files.check_outputs([out], [model_file])
+    files.write(out, [to_onnx(_read_model(model_file))])
+
+
+def read_table_file(path: Path, reading: ReadOptions) -> Table:
+    try:
+        return read_table(files.read(path), reading, Settings().limits)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def flagged_csv(table: Table, verdicts: Verdicts) -> Iterator[bytes]:
+    rows = verdicts.worst_first()
+    results = {"row": rows, "prediction": verdicts.prediction[rows], "score": verdicts.score[rows]}
+    return write_csv(table.take(rows), results)
+
+
+def _open(model_file: Path, file: Path, reading: ReadOptions, out: Path) -> tuple[Model, Table]:
+    files.check_outputs([out], [model_file, file])
+    model, table = _read_model(model_file), read_table_file(file, reading)
+    warn(table.source.warnings)
+    return model, table
+
+
+def _read_model(path: Path) -> Model:
+    try:
+        return load_model(files.read(path), Settings().limits)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error

@@ -1,0 +1,199 @@
+"""One method for each thing that the service does."""
+
+import math
+import os
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal, Self
+from urllib.parse import quote
+
+import orjson
+
+from rsvr.core.params import MethodName
+from rsvr.core.progress import Progress, silent
+from rsvr.service.client import bodies
+from rsvr.service.client.bodies import Column, Data
+from rsvr.service.client.connection import Connection
+from rsvr.service.client.errors import JobFailed
+from rsvr.service.client.replies import Job, ModelEntry, ModelVersion, Outlier, Predictions, Scores
+
+_OUTLIERS_A_PAGE = 100_000
+_MODELS_A_PAGE = 100
+_WATCHED_POLL = 0.25
+_UNWATCHED_POLL = 20.0
+
+
+class Client:
+    """A connection to the service. A model is named as `power`, `power:3` or `power@staging`."""
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        api_key: str | None = None,
+        *,
+        timeout: float = 300,
+        retries: int = 5,
+    ) -> None:
+        """The key defaults to RSVR_API_KEY. `timeout` bounds each silence of the service, in seconds."""
+        self._connection = Connection(url, api_key or os.environ.get("RSVR_API_KEY"), timeout, retries)
+        self._send = self._connection.send
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def fit(
+        self,
+        data: Data,
+        y: Column | None = None,
+        *,
+        target: str | None = None,
+        name: str = "default",
+        method: MethodName | None = None,
+        params: Mapping[str, Any] | None = None,
+        features: Sequence[str] | None = None,
+        weights: Column | None = None,
+        test: Data | tuple[Data, Column] | None = None,
+        wait: bool = True,
+        progress: Progress | bool = False,
+        idempotency_key: str | None = None,
+        **options: Any,
+    ) -> Job:
+        """Fit `y`, or the column `target`. Further options are those of POST /fit, such as `promote`.
+
+        However often the request has to be sent, it makes one job.
+        """
+        beside: dict[str, Column] = {}
+        if y is not None:
+            target = target or "y"
+            beside[target] = y
+        if weights is not None:
+            beside[options.setdefault("weight", "weights")] = weights
+
+        if test is not None:
+            test_data, test_y = test if isinstance(test, tuple) else (test, None)
+            test_rows = bodies.as_rows(test_data, {} if test_y is None else {target or "y": test_y})
+            body = bodies.json_body({"rows": bodies.as_rows(data, beside), "test": {"rows": test_rows}})
+        else:
+            body = bodies.parquet_body(data, beside) if beside else bodies.data_body(data, {})
+        options |= {"target": target, "name": name, "method": method, "params": params}
+        options["features"] = features if features is None or isinstance(features, str) else list(features)
+        headers = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex}
+        job = Job.model_validate_json(self._send("POST", "/fit", options, body, headers=headers))
+        return self.wait(job, progress=progress) if wait else job
+
+    def wait(self, job: Job | str, *, progress: Progress | bool = False, timeout: float = math.inf) -> Job:
+        """The job once it has succeeded. `progress` is a callback, or True for a bar.
+
+        Raises JobFailed if it ends otherwise, and TimeoutError if it is still going after `timeout` seconds.
+        """
+        deadline = time.monotonic() + timeout
+        poll = min(_WATCHED_POLL if progress else _UNWATCHED_POLL, self._connection.timeout / 2)
+        with _reporter(progress) as report:
+            while True:
+                job = self.job(job, wait=max(min(poll, deadline - time.monotonic()), 0))
+                report(job.progress.stage, job.progress.fraction)
+                if job.status == "succeeded":
+                    return job
+                if job.status in ("failed", "cancelled"):
+                    raise JobFailed(job)
+                if time.monotonic() >= deadline:
+                    raise TimeoutError(f"Job {job.id} is still {job.status} after {timeout:g} s.")
+
+    def job(self, job: Job | str, *, wait: float = 0) -> Job:
+        """The job as it is now, or after waiting up to `wait` seconds for its end."""
+        return Job.model_validate_json(self._send("GET", _job_path(job), {"wait": round(wait, 3)}))
+
+    def cancel(self, job: Job | str) -> Job:
+        return Job.model_validate_json(self._send("POST", f"{_job_path(job)}/cancel"))
+
+    def predict(
+        self, data: Data, *, model: str = "default", interval: float | None = None, **reading: Any
+    ) -> Predictions:
+        """Named columns bind by name; an array's columns are the model's features, in order."""
+        query = {"model": model, "interval": interval, **reading}
+        return Predictions.model_validate_json(
+            self._send("POST", "/predict", query, bodies.data_body(data, {}))
+        )
+
+    def score(self, data: Data, y: Column | None = None, *, model: str = "default", **reading: Any) -> Scores:
+        """Judge new rows, whose targets are in `y` or in the model's target column."""
+        beside: dict[str, Column] = {}
+        if y is not None:
+            beside[self.describe(model).target if bodies.has_column_names(data) else "y"] = y
+        body = bodies.data_body(data, beside)
+        return Scores.model_validate_json(self._send("POST", f"{_model_path(model)}/score", reading, body))
+
+    def outliers(self, model: str = "default", *, limit: int | None = None) -> list[Outlier]:
+        """The flagged training rows, worst first."""
+        path = _model_path(self.describe(model).ref)  # one version, even if a refit lands between pages
+        return [Outlier(**row) for row in self._pages(f"{path}/outliers", "rows", _OUTLIERS_A_PAGE, limit)]
+
+    def rows(self, model: str = "default") -> bytes:
+        """The training table as CSV, each row with its prediction and verdict."""
+        return self._send("GET", f"{_model_path(model)}/rows")
+
+    def report(self, model: str = "default") -> str:
+        """A page of HTML that needs no other file."""
+        return self._send("GET", f"{_model_path(model)}/report").decode()
+
+    def describe(self, model: str = "default") -> ModelVersion:
+        return ModelVersion.model_validate_json(self._send("GET", _model_path(model)))
+
+    def models(self) -> list[ModelEntry]:
+        return [ModelEntry(**entry) for entry in self._pages("/models", "models", _MODELS_A_PAGE)]
+
+    def export(self, model: str = "default", *, format: Literal["rsvr", "onnx"] = "rsvr") -> bytes:
+        return self._send("GET", f"{_model_path(model)}/export", {"format": format})
+
+    def import_model(
+        self, name: str, file: str | os.PathLike[str] | bytes, *, promote: bool = True
+    ) -> ModelVersion:
+        """Add a model file as the next version of `name`."""
+        body = bodies.file_body(file)
+        reply = self._send("PUT", _model_path(name), {"promote": promote}, body, repeatable=False)
+        return ModelVersion.model_validate_json(reply)
+
+    def set_alias(self, name: str, alias: str, version: int) -> None:
+        """The alias `live` is what the bare name means."""
+        body = bodies.json_body({"version": version})
+        self._send("PUT", f"{_model_path(name)}/aliases/{_segment(alias)}", body=body)
+
+    def delete(self, model: str, *, all_versions: bool = False) -> None:
+        """Remove `name:version`, or with `all_versions` everything under a name."""
+        self._send("DELETE", _model_path(model), {"all": all_versions}, repeatable=False)
+
+    def _pages(self, path: str, key: str, size: int, limit: int | None = None) -> Iterator[dict[str, Any]]:
+        offset, end = 0, math.inf if limit is None else limit
+        while offset < end:
+            page = orjson.loads(self._send("GET", path, {"offset": offset, "limit": min(size, end - offset)}))
+            yield from page[key]
+            offset, end = offset + size, min(end, page["total"])
+
+
+def _reporter(progress: Progress | bool) -> AbstractContextManager[Progress]:
+    if progress is True:
+        from rsvr.service.terminal import progress_bar
+
+        return progress_bar()
+    return nullcontext(progress or silent)
+
+
+def _segment(text: str) -> str:
+    # Dots too, or a name such as ".." would lead to another route.
+    return quote(text, safe=":@").replace(".", "%2E")
+
+
+def _model_path(model: str) -> str:
+    return f"/models/{_segment(model)}"
+
+
+def _job_path(job: Job | str) -> str:
+    return f"/jobs/{_segment(job if isinstance(job, str) else job.id)}"

@@ -1,0 +1,61 @@
+"""A chart as SVG paths on a square, which the page stretches to fit.
+
+All its text is set by the page, as HTML. So labels keep their size on a phone, follow the reader's fonts and
+colour scheme, and are escaped like any other text.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from rsvr.core.arrays import Floats, Mask
+from rsvr.service.report.axes import Axis
+
+SIDE = 1000
+
+Style = Literal["trusted", "flagged", "model", "start", "band", "guide"]
+
+_EDGE = 0.008
+_LAYERS = 6  # dots in one path do not darken each other, so density needs several
+
+
+@dataclass
+class Chart:
+    x: Axis
+    y: Axis
+    description: str
+    marks: list[tuple[Style, str]] = field(default_factory=list)
+    legend: dict[Style, str] = field(default_factory=dict)
+    dot_count: int = 0
+    pinned: int = 0
+    """How many dots lie beyond the scale, and are drawn at its edge."""
+
+    def scatter(self, x: Floats, y: Floats, flagged: Mask) -> None:
+        shares = np.stack([self.x.share(x), self.y.share(y)], axis=-1)
+        self.dot_count += len(shares)
+        self.pinned += int(((shares < 0) | (shares > 1)).any(axis=1).sum())
+        shares = shares.clip(_EDGE, 1 - _EDGE)
+        self._dots("trusted", shares[~flagged], "Trusted rows")
+        self._dots("flagged", shares[flagged], "Flagged rows")
+
+    def line(self, style: Style, x: Floats, y: Floats, label: str = "") -> None:
+        """Arrays of two dimensions give one stroke for each of their rows."""
+        strokes = np.stack([self.x.share(np.atleast_2d(x)), self.y.share(np.atleast_2d(y))], axis=-1)
+        self._add(style, "".join("M" + " ".join(_places(stroke)) for stroke in strokes), label)
+
+    def band(self, x: Floats, lower: Floats, upper: Floats, label: str) -> None:
+        self.line("band", np.hstack([x, x[..., ::-1]]), np.hstack([lower, upper[..., ::-1]]), label)
+
+    def _dots(self, style: Style, shares: Floats, label: str) -> None:
+        for layer in range(min(_LAYERS, len(shares))):
+            self._add(style, "".join(f"M{place}h.01" for place in _places(shares[layer::_LAYERS])), label)
+
+    def _add(self, style: Style, path: str, label: str) -> None:
+        self.marks.append((style, path))
+        if label:
+            self.legend[style] = label
+
+
+def _places(shares: Floats) -> list[str]:
+    return [f"{x * SIDE:.1f},{(1 - y) * SIDE:.1f}" for x, y in np.nan_to_num(shares).clip(-10, 10).tolist()]
