@@ -21,11 +21,6 @@ MISSING_MARKS = frozenset(
     | {mark * length for mark in "-.*" for length in range(1, 8)}
 )
 _MISSING_LIST = sorted(MISSING_MARKS)
-_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
-
-
-def truth(text: str) -> bool | None:
-    return _TRUTHS.get(text.lower())
 
 
 def is_missing(text: pl.Series) -> Mask:
@@ -40,11 +35,22 @@ def as_series(cells: Cells) -> pl.Series:
     return cells if isinstance(cells, pl.Series) else pl.Series(cells, nan_to_null=True)
 
 
+def take_cells(cells: Cells, rows: Indices) -> Cells:
+    return cells[rows] if isinstance(cells, np.ndarray) else cells.gather(rows)
+
+
 def spread(length: int, most: int) -> Indices:
     """Up to `most` positions from start to end, at uneven steps so as not to lock onto a pattern."""
     if length <= most:
         return np.arange(length)
     return ((np.arange(most) + np.arange(most) * 0.618034 % 1) * (length / most)).astype(np.int64)
+
+
+def sample_text(text: pl.Series, most: int) -> list[str]:
+    """Stripped cells from all along the column, without the missing ones."""
+    filled = text.drop_nulls()
+    cells = (cell.strip() for cell in filled.gather(spread(len(filled), most)).to_list())
+    return [cell for cell in cells if cell.lower() not in MISSING_MARKS]
 
 
 def describe_cells(cells: Cells, chosen: Mask, rows: Indices | None = None) -> str:

@@ -15,12 +15,12 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from rsvr.core.arrays import Floats, Mask
 from rsvr.core.errors import InputError
-from rsvr.core.tables.cells import Cells, describe_cells
+from rsvr.core.tables.cells import Cells, as_series, describe_cells
 from rsvr.core.tables.levels import Lookup, distinct_cells
-from rsvr.core.tables.numbers import read_numbers
-from rsvr.core.tables.options import DateOrder, DecimalMark
+from rsvr.core.tables.numbers import PLAIN, Notation, read_numbers
+from rsvr.core.tables.options import DateOrder
 from rsvr.core.tables.table import Source
-from rsvr.core.tables.times import DAY, read_times
+from rsvr.core.tables.times import DAY, Scale, read_times
 from rsvr.core.tables.wording import quote
 
 _ISO_MOMENT = re.compile(
@@ -28,7 +28,7 @@ _ISO_MOMENT = re.compile(
 )
 
 
-class NotPlain(ValueError):
+class NotPlainError(ValueError):
     """The cell needs the full reader."""
 
 
@@ -41,6 +41,7 @@ class _Column(BaseModel):
 class _Continuous(_Column):
     fill: float  # stands in for a missing value
     gaps: bool = False  # training had missing values, so a last column of X is 1 for them, else 0
+    strays: tuple[str, ...] = ()  # texts such as ERR that training took for missing, as later rows may
 
     def unseen(self, values: Floats) -> Mask:
         return np.isnan(values) & (not self.gaps)
@@ -54,7 +55,10 @@ class _Continuous(_Column):
         return [values]
 
     def _refuse(self, cells: Cells, unreadable: Mask | None, wanted: str) -> None:
-        if unreadable is not None and unreadable.any():
+        if unreadable is None or not unreadable.any():
+            return
+        unreadable &= ~as_series(cells).cast(str).is_in(self.strays).fill_null(False).to_numpy()
+        if unreadable.any():
             raise InputError(
                 f"Column {quote(self.name)} must hold {wanted}, "
                 f"but has something else in {describe_cells(cells, unreadable)}."
@@ -65,15 +69,16 @@ class NumberColumn(_Continuous):
     """The number itself, in the data's own units."""
 
     kind: Literal["number"] = "number"
-    decimal: DecimalMark | None = None
+    notation: Notation = PLAIN
 
     @property
     def width(self) -> int:
         return 1 + self.gaps
 
-    def read(self, cells: Cells, source: Source) -> Floats:
-        reading = read_numbers(self.name, cells, source, self.decimal)
-        self._refuse(cells, reading.unreadable, "finite numbers")
+    def read(self, cells: Cells, source: Source, lenient: bool = False) -> Floats:
+        reading = read_numbers(self.name, cells, source, self.notation)
+        if not lenient:
+            self._refuse(cells, reading.unreadable, "finite numbers")
         return reading.values
 
     def read_cell(self, cell: object) -> float:
@@ -85,31 +90,34 @@ class NumberColumn(_Continuous):
                 return value
             if isinstance(cell, str):
                 raise InputError(f"Column {quote(self.name)} must hold finite numbers, not {quote(cell)}.")
-        raise NotPlain
+        raise NotPlainError
 
 
 class TimeColumn(_Continuous):
     """For t in seconds: (t - origin) / 86400, then sin and cos of 2π (t - origin) / period for each cycle."""
 
     kind: Literal["time"] = "time"
-    origin: float
+    origin: float  # the first moment in training
+    last: float
     cycles: list[Annotated[float, Field(ge=1)]] = Field(max_length=8)  # periods, in seconds
     clock: bool = False  # t counts from midnight, not from 1970
     order: DateOrder | None = None
+    scale: Scale | None = None
 
     @property
     def width(self) -> int:
         return 1 + 2 * len(self.cycles) + self.gaps
 
-    def read(self, cells: Cells, source: Source) -> Floats:
-        times = read_times(self.name, cells, source.options.date_order, self.order)
+    def read(self, cells: Cells, source: Source, lenient: bool = False) -> Floats:
+        times = read_times(self.name, cells, source.options.date_order, self.order, self.scale)
         wrong_kind = ~np.isnan(times.seconds) & (times.clock and not self.clock)
-        self._refuse(cells, times.unreadable | wrong_kind, "times of day" if self.clock else "dates")
+        if not lenient:
+            self._refuse(cells, times.unreadable | wrong_kind, "times of day" if self.clock else "dates")
         return times.seconds % DAY if self.clock and not times.clock else times.seconds
 
     def read_cell(self, cell: object) -> float:
         if self.clock or not isinstance(cell, str) or not _ISO_MOMENT.fullmatch(cell):
-            raise NotPlain
+            raise NotPlainError
         moment = datetime.fromisoformat(cell)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
@@ -142,13 +150,13 @@ class CategoryColumn(_Column):
     def _lookup(self) -> Lookup:
         return Lookup(self.levels, self.vectors)
 
-    def read(self, cells: Cells, source: Source) -> Floats:
+    def read(self, cells: Cells, source: Source, lenient: bool = False) -> Floats:
         distinct, positions = distinct_cells(cells)
         return np.array([self._lookup.position(cell) for cell in distinct], dtype=np.float64)[positions]
 
     def read_cell(self, cell: object) -> float:
         if cell is not None and not isinstance(cell, str | int | float):
-            raise NotPlain
+            raise NotPlainError
         return self._lookup.position(cell)
 
     def unseen(self, values: Floats) -> Mask:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rsvr.core.arrays import Floats, Indices
 from rsvr.core.errors import InputError
-from rsvr.core.tables.cells import Cells, describe_cells
+from rsvr.core.tables.cells import describe_cells, take_cells
 from rsvr.core.tables.encoding import Encoding
 from rsvr.core.tables.inference import Candidate, Finding
 from rsvr.core.tables.names import find_column
@@ -54,17 +54,15 @@ def prepare(table: Table, options: ColumnOptions) -> Dataset:
     inputs = options.features or [name for name in table.columns if name not in (target, options.weight)]
     if not inputs:
         raise InputError(f"The table has no column to predict {quote(target)} from.")
-    findings = {
-        name: Candidate(name, _take(table.cells[name], rows), source, rows, y).examine(
-            options.types.get(name)
-        )
-        for name in inputs
-    }
+    findings = {}
+    for name in inputs:
+        cells = table.cells[name] if len(rows) == len(table) else take_cells(table.cells[name], rows)
+        findings[name] = Candidate(name, cells, source, rows, y).examine(options.types.get(name))
     left_out = _left_out(findings, options)
     used = [finding for name, finding in findings.items() if name not in left_out]
     encoding = Encoding(
         target=target,
-        target_decimal=reading.decimal,
+        target_notation=reading.notation,
         inputs=inputs,
         columns=[finding.column for finding in used],
         notes={name: _note(name, options, findings, left_out) for name in table.columns},
@@ -118,12 +116,6 @@ def _rows_to_fit(
             f"A fit needs at least 2 rows with {needs}; the table has {count(len(rows), 'sample')}."
         )
     return rows, weights[rows]
-
-
-def _take(cells: Cells, rows: Indices) -> Cells:
-    if len(rows) == len(cells):
-        return cells
-    return cells[rows] if isinstance(cells, np.ndarray) else cells.gather(rows)
 
 
 def _left_out(findings: Mapping[str, Finding], options: ColumnOptions) -> dict[str, str]:

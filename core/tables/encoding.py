@@ -13,7 +13,8 @@ from rsvr.core.errors import InputError
 from rsvr.core.tables.building import split_columns, table_from_columns
 from rsvr.core.tables.columns import Column, NumberColumn
 from rsvr.core.tables.names import find_column, numbered
-from rsvr.core.tables.options import DEFAULT_LIMITS, INFER, DecimalMark, Limits, ReadOptions
+from rsvr.core.tables.numbers import PLAIN, Notation, read_numbers
+from rsvr.core.tables.options import DEFAULT_LIMITS, INFER, Limits, ReadOptions
 from rsvr.core.tables.roles import read_target
 from rsvr.core.tables.table import Table
 from rsvr.core.tables.wording import count, listing, quote
@@ -31,7 +32,7 @@ class Encoding(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     target: str
-    target_decimal: DecimalMark | None = None
+    target_notation: Notation = PLAIN
     inputs: list[str]  # every column offered as a feature, in order, whether it was used or not
     columns: list[Column] = Field(min_length=1)
     notes: dict[str, str]  # for every source column, what was done to it
@@ -52,10 +53,15 @@ class Encoding(BaseModel):
         """For each column of X, its position in `features`."""
         return np.repeat(np.arange(len(self.columns)), [column.width for column in self.columns])
 
-    def encode(self, table: Table) -> Encoded:
-        """Binds columns by name, and ignores the others."""
+    @cached_property
+    def width(self) -> int:
+        """The number of columns of X."""
+        return sum(column.width for column in self.columns)
+
+    def encode(self, table: Table, lenient: bool = False) -> Encoded:
+        """Binds columns by name, and ignores the others. If `lenient`, unreadable cells count as missing."""
         values = [
-            column.read(table.cells[self._bind(column.name, table, "feature")], table.source)
+            column.read(table.cells[self._bind(column.name, table, "feature")], table.source, lenient)
             for column in self.columns
         ]
         return self.encode_values(values)
@@ -94,10 +100,11 @@ class Encoding(BaseModel):
         named = dict(zip(self.positional_names(len(columns)), columns, strict=True))
         return table_from_columns(named, options, limits)
 
-    def targets(self, table: Table) -> Floats:
+    def targets(self, table: Table, lenient: bool = False) -> Floats:
         """NaN where a row has none."""
         cells = table.cells[self._bind(self.target, table, "target")]
-        return read_target(self.target, cells, table.source, self.target_decimal).values
+        read = read_numbers if lenient else read_target
+        return read(self.target, cells, table.source, self.target_notation).values
 
     @cached_property
     def _only_numbers(self) -> bool:
@@ -115,7 +122,7 @@ class Encoding(BaseModel):
 
     def encode_values(self, values: Sequence[Floats]) -> Encoded:
         """From what each of the columns has read."""
-        X = np.empty((len(values[0]), sum(column.width for column in self.columns)))
+        X = np.empty((len(values[0]), self.width))
         unseen = np.zeros(len(X), dtype=np.bool_)
         for block in _blocks(X):
             if self._only_numbers:

@@ -8,10 +8,10 @@ import polars as pl
 from rsvr.core.arrays import Floats, Indices, Mask
 from rsvr.core.errors import InputError
 from rsvr.core.tables.categories import MOST_ONE_HOT, compact, one_hot
-from rsvr.core.tables.cells import MISSING_MARKS, Cells, as_series, describe_cells, is_text, spread
+from rsvr.core.tables.cells import Cells, as_series, describe_cells, is_text, sample_text, spread
 from rsvr.core.tables.columns import CategoryColumn, Column, NumberColumn, TimeColumn
 from rsvr.core.tables.levels import find_levels
-from rsvr.core.tables.numbers import Reading, looks_like_number, read_numbers
+from rsvr.core.tables.numbers import Reading, common_unit, looks_like_number, read_numbers
 from rsvr.core.tables.options import ColumnType
 from rsvr.core.tables.relevance import CONSTANT, EMPTY, holds_codes, useless_levels, useless_numbers
 from rsvr.core.tables.roles import few_unreadable
@@ -21,6 +21,7 @@ from rsvr.core.tables.wording import count, quote
 
 _CYCLES = {"daily": DAY, "weekly": 7 * DAY, "yearly": 365.2425 * DAY}
 _SAMPLE = 200
+_MOST_STRAYS = 100
 
 
 @dataclass
@@ -64,9 +65,7 @@ class Candidate:
         return read_times(self.name, self.cells, self.source.options.date_order)
 
     def _examine_text(self, text: pl.Series) -> Finding:
-        filled = text.drop_nulls()
-        sample = [cell.strip() for cell in filled.gather(spread(len(filled), _SAMPLE))]
-        sample = [cell for cell in sample if cell.lower() not in MISSING_MARKS]
+        sample = sample_text(text, _SAMPLE)
         if holds_codes(self.name, sample):
             return self._category("its cells are codes with leading zeros")
         if 2 * sum(map(looks_like_time, sample)) > len(sample):
@@ -74,7 +73,7 @@ class Candidate:
             if few_unreadable(times.seconds, int(times.unreadable.sum())):
                 return self._time(times)
             return self._category(f"it has no date or time in {self._describe(times.unreadable)}")
-        if 4 * sum(map(looks_like_number, sample)) < len(sample):
+        if 4 * sum(map(looks_like_number, sample)) < len(sample) and not common_unit(sample):
             return self._category()
         reading = read_numbers(self.name, text, self.source)
         if reading.unreadable is None or few_unreadable(reading.values, int(reading.unreadable.sum())):
@@ -84,23 +83,40 @@ class Candidate:
     def _describe(self, chosen: Mask) -> str:
         return describe_cells(self.cells, chosen, self.rows)
 
+    def _strays(self, unreadable: Mask | None) -> tuple[str, ...]:
+        if unreadable is None or not unreadable.any():
+            return ()
+        texts = as_series(self.cells).filter(unreadable).cast(pl.String).unique(maintain_order=True)
+        return tuple(texts.filter(texts.str.len_chars() <= 100).head(_MOST_STRAYS))
+
     def _number(self, reading: Reading) -> Finding:
         values = reading.values
         present = values if reading.unreadable is None else values[~np.isnan(values)]
         gaps = len(present) < len(values)
-        column = NumberColumn(name=self.name, fill=_middle(present), gaps=gaps, decimal=reading.decimal)
-        finding = Finding(column, values, "Used as a number", useless_numbers(self.name, present, gaps))
+        column = NumberColumn(
+            name=self.name,
+            fill=_middle(present),
+            gaps=gaps,
+            strays=self._strays(reading.unreadable),
+            notation=reading.notation,
+        )
+        note = "Used as a number" + (f", in {unit}" if (unit := reading.notation.unit) else "")
+        finding = Finding(column, values, note, useless_numbers(self.name, present, gaps))
         return self._with_gaps(finding, len(present), reading.unreadable, "finite number")
 
     def _time(self, times: Times) -> Finding:
         present = times.seconds[~np.isnan(times.seconds)]
         moments = np.unique(present)
+        first, last = moments[[0, -1]] if len(moments) else (0.0, 0.0)
         cycles = _spanned_cycles(moments, times.clock)
         column = TimeColumn(
             name=self.name,
             fill=_middle(present),
             gaps=len(present) < len(times.seconds),
-            origin=moments[0] if len(moments) else 0.0,
+            strays=self._strays(times.unreadable),
+            origin=first,
+            last=last,
+            scale=times.scale,
             cycles=[_CYCLES[cycle] for cycle in cycles],
             clock=times.clock,
             order=times.order,

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from rsvr.core.arrays import Indices
-from rsvr.core.tables.cells import MISSING_MARKS, Cells, as_series, truth
+from rsvr.core.tables.cells import MISSING_MARKS, Cells, as_series
 
 Cell = str | int | float | None
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
+_BOOLEANS = {"yes": "true", "no": "false"}
 _WHOLE = re.compile(r"(-?[0-9]+)\.0+")
 
 
@@ -36,7 +37,9 @@ def find_levels(cells: Cells) -> tuple[list[str], Indices]:
     distinct, positions = distinct_cells(cells)
     spellings = [_spelling(cell) for cell in distinct]
     keys = [_key(spelling) for spelling in spellings]
-    level_of = dict(sorted(zip(keys, spellings, strict=True)))
+    # In order of key, then of use, so that a level's commonest spelling stands.
+    uses = np.bincount(positions).tolist()
+    level_of = {key: spelling for key, _, spelling in sorted(zip(keys, uses, spellings, strict=True))}
     position_of = {key: position for position, key in enumerate(level_of)}
     return list(level_of.values()), np.array([position_of[key] for key in keys])[positions]
 
@@ -65,13 +68,17 @@ class Lookup:
 
 
 def _spelling(cell: Cell) -> str:
-    text = unicodedata.normalize("NFC", " ".join(str(cell).split()))
-    if text.lower() in MISSING_MARKS:
+    text = unicodedata.normalize("NFKC", " ".join(str(cell).split()))
+    if cell is None or text.lower() in MISSING_MARKS:
         return ""
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text
 
 
 def _key(spelling: str) -> str:
-    value = truth(spelling)
-    return spelling if value is None else str(value).lower()
+    """Male, male and MALE are one word, but mW and MW, or the codes a7 and A7, are two."""
+    lower = spelling.lower()
+    is_word = len(spelling) > 2 and spelling.replace(" ", "").isalpha()
+    if is_word and spelling in (spelling.upper(), spelling.title(), spelling.capitalize()):
+        spelling = lower
+    return _BOOLEANS.get(lower, spelling)

@@ -1,15 +1,16 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, with percent or currency signs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from pydantic import BaseModel, ConfigDict
 
 from rsvr.core.arrays import Floats, Mask
 from rsvr.core.errors import InputError
-from rsvr.core.tables.cells import Cells, is_missing, spread
+from rsvr.core.tables.cells import Cells, is_missing, sample_text
 from rsvr.core.tables.options import DecimalMark
 from rsvr.core.tables.table import Source
 from rsvr.core.tables.wording import quote
@@ -30,11 +31,25 @@ def _form(mark: DecimalMark) -> str:
 
 _FORMS = {mark: _form(mark) for mark in _OTHER}
 _FITS = {mark: re.compile(form).match for mark, form in _FORMS.items()}
+_HAS_DIGIT = re.compile("[0-9]").search
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 # Applied in order, they leave a sign, digits and marks. Accountants write -5 as (5) or 5-.
 _UNDRESS = [(_DECORATION, ""), ("^[−–]", "-"), (r"^\((.+)\)$", "-${1}"), ("^([0-9.,]+)-$", "-${1}")]
 _UNDRESS_ONE = [(re.compile(pattern), new.replace("${1}", r"\1")) for pattern, new in _UNDRESS]
-_SAMPLE = 300
+_WITH_UNIT = re.compile(r"[-+−]?[0-9][0-9.,]*(?:\s([^\W\d][\w/.]{0,11}|°.?)|(°.?|[a-z]{2,3}|[ms]))")
+_SAMPLE = 200
+
+
+class Notation(BaseModel):
+    """How a column's numbers were written in training. It settles what later cells leave open."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    decimal: DecimalMark | None = None  # set only if the cells had commas or thousands marks
+    unit: str | None = None  # as in "12 kg"
+
+
+PLAIN = Notation()
 
 
 class Reading(NamedTuple):
@@ -42,11 +57,20 @@ class Reading(NamedTuple):
 
     values: Floats
     unreadable: Mask | None  # None if every cell is a finite number
-    decimal: DecimalMark | None = None  # set if the cells are written in a local way
+    notation: Notation = PLAIN
+
+
+def common_unit(cells: Sequence[str]) -> str | None:
+    """The unit that follows most of the numbers, if no other does: 5 km and 500 m are not 5 and 500."""
+    units = [match[1] or match[2] for cell in cells if (match := _WITH_UNIT.fullmatch(cell))]
+    return units[0] if 2 * len(units) > len(cells) and len(set(units)) == 1 else None
 
 
 def looks_like_number(cell: str) -> bool:
-    return any(fits(cell) for fits in _FITS.values()) or any(fits(_bare(cell)) for fits in _FITS.values())
+    if _FITS["."](cell):
+        return True
+    bare = _bare(cell) if _HAS_DIGIT(cell) else ""
+    return bool(_FITS["."](bare) or _FITS[","](bare))
 
 
 def evident_decimal(cells: Iterable[str]) -> DecimalMark | None:
@@ -61,8 +85,8 @@ def evident_decimal(cells: Iterable[str]) -> DecimalMark | None:
     return "." if points > 4 * commas else "," if commas > 4 * points else None
 
 
-def read_numbers(name: str, cells: Cells, source: Source, trained: DecimalMark | None = None) -> Reading:
-    """`trained` is the mark that this column had in training: the last resort for a cell such as 1,234."""
+def read_numbers(name: str, cells: Cells, source: Source, trained: Notation | None = None) -> Reading:
+    """`trained` is None in training itself."""
     if isinstance(cells, np.ndarray):
         return _finite(cells)
     if cells.dtype == pl.String:
@@ -81,35 +105,44 @@ def _finite(values: Floats) -> Reading:
     return Reading(np.where(infinite, np.nan, values), infinite)
 
 
-def _read_text(name: str, text: pl.Series, source: Source, trained: DecimalMark | None) -> Reading:
-    sample = [cell.strip() for cell in text.gather(spread(len(text), _SAMPLE)).drop_nulls()]
+def _read_text(name: str, text: pl.Series, source: Source, trained: Notation | None) -> Reading:
+    sample = sample_text(text, _SAMPLE)
+    known = trained or Notation(unit=common_unit(sample))
+    if known.unit:
+        text = text.str.strip_chars().str.strip_suffix(known.unit).str.strip_chars()
+        sample = sample_text(text, _SAMPLE)
     mark = source.options.decimal or evident_decimal(sample)
-    point_is_usual = source.separator in (None, ",") or (source.separator != ";" and trained != ",")
+    point_is_usual = source.separator in (None, ",") or (source.separator != ";" and known.decimal != ",")
 
-    # Most cells need no pattern, since polars reads them as they are, or once the comma is a point.
-    if mark == "." or (mark is None and point_is_usual and source.decimal != ","):
-        easy = text
-    elif mark == "," and not text.str.contains(".", literal=True).any():
-        easy = text.str.replace(",", ".", literal=True)
-    else:
-        easy = text.set(text.str.contains(".", literal=True).fill_null(False), None)
-    values = easy.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    values = _read_plain(text, mark or ("." if point_is_usual and source.decimal != "," else None))
     hard = np.flatnonzero(~np.isfinite(values))
-    if len(hard) == 0:
-        return Reading(values, None, "," if mark == "," else None)
-
-    values[hard] = np.nan
-    hard = hard[~is_missing(text.gather(hard))]
-    bare = text.gather(hard).str.strip_chars()
+    unreadable, has_commas = None, False
     if len(hard):
-        bare = _undress(bare)
-        mark = mark or _settle(_undress(text.drop_nulls().str.strip_chars()), source, trained)
-        mark = mark or _point_or_refuse(name, bare, point_is_usual)
-        values[hard] = _convert(bare, mark).to_numpy()
-    unreadable = np.zeros(len(values), dtype=np.bool_)
-    unreadable[hard] = ~np.isfinite(values[hard])
-    values[unreadable] = np.nan
-    return Reading(values, unreadable, mark if mark == "," or bare.str.contains(",").any() else None)
+        values[hard] = np.nan
+        hard = hard[~is_missing(text.gather(hard))]
+        unreadable = np.zeros(len(values), dtype=np.bool_)
+    if unreadable is not None and len(hard):
+        bare = _undress(text.gather(hard))
+        if mark is None and bare.str.contains(_EITHER_WAY).any():
+            mark = _settle(_undress(text.drop_nulls()), source, known.decimal)
+            mark = mark or _point_or_refuse(name, bare, point_is_usual)
+        found = _convert(bare, mark or ".").to_numpy()
+        values[hard], unreadable[hard] = np.where(np.isfinite(found), found, np.nan), ~np.isfinite(found)
+        has_commas = bare.str.contains(",", literal=True).any()
+    telling = mark == "," or has_commas or source.options.decimal
+    return Reading(values, unreadable, Notation(decimal=mark if telling else None, unit=known.unit))
+
+
+def _read_plain(text: pl.Series, mark: DecimalMark | None) -> Floats:
+    """The cells that need no pattern, which are most cells of most files; NaN for the others."""
+    if text.head(_SAMPLE).str.contains(r"^\s|\s$").any():
+        text = text.str.strip_chars()
+    if mark != ".":
+        has_point = text.str.contains(".", literal=True).fill_null(False)
+        text = text.set(has_point, None) if has_point.any() else text
+    if mark == ",":
+        text = text.str.replace(",", ".", literal=True)
+    return text.cast(pl.Float64, strict=False).to_numpy(writable=True)
 
 
 def _bare(cell: str) -> str:
@@ -119,6 +152,9 @@ def _bare(cell: str) -> str:
 
 
 def _undress(text: pl.Series) -> pl.Series:
+    text = text.str.strip_chars()
+    if text.str.contains("[０-９]").any():
+        text = text.str.normalize("NFKC")
     for pattern, replacement in _UNDRESS:
         if text.str.contains(pattern).any():
             text = text.str.replace_all(pattern, replacement)
@@ -130,7 +166,7 @@ def _convert(bare: pl.Series, mark: DecimalMark) -> pl.Series:
     values = pl.repeat(None, len(bare), dtype=pl.Float64, eager=True)
     for each in (mark, _OTHER[mark]):
         if values.has_nulls():
-            dropped = {character: "" for character in _OTHER[each] + _SPACERS}
+            dropped = dict.fromkeys(_OTHER[each] + _SPACERS, "")
             plain = bare.str.replace_many(dropped | {each: "."}).cast(pl.Float64, strict=False)
             values = plain.zip_with(bare.str.contains(_FORMS[each]) & values.is_null(), values)
     return values
@@ -139,8 +175,6 @@ def _convert(bare: pl.Series, mark: DecimalMark) -> pl.Series:
 def _settle(bare: pl.Series, source: Source, trained: DecimalMark | None) -> DecimalMark | None:
     """The mark of a column whose sample left it open: by all its cells, the file, or the training."""
     open_cells = bare.str.contains(_EITHER_WAY)
-    if not open_cells.any():
-        return "."
     others, undecided = bare.filter(~open_cells), bare.filter(open_cells)
     marked = others.filter(others.str.contains("^[-+]?[0-9][0-9.,]*[.,][0-9]+$"))
     if mark := evident_decimal(marked.head(_SAMPLE)) or source.decimal:

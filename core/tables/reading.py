@@ -1,11 +1,93 @@
-"""From a file's bytes to a table."""
+"""From a file's bytes to a table. The bytes tell the format; no file name is needed."""
 
-import polars as pl
+import gzip
+import io
+import re
+import zlib
 
-from rsvr.core.tables.building import table_from_frame
+import charset_normalizer
+
+from rsvr.core.errors import InputError, TooLargeError
+from rsvr.core.tables.building import table_from_array, table_from_columns, table_from_rows
+from rsvr.core.tables.delimited import LONGEST_LINE, SPARE_LINES, count_lines, read_delimited
+from rsvr.core.tables.jsons import parse_json
 from rsvr.core.tables.options import DEFAULT_LIMITS, INFER, Limits, ReadOptions
+from rsvr.core.tables.parquet import read_parquet
 from rsvr.core.tables.table import Table
+from rsvr.core.tables.workbook import read_workbook
+
+_GZIP, _ZIP, _PARQUET, _OLD_OFFICE = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0"
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[\[\]{]|\{\s*["}])')
+_JSON_LINES = re.compile(rb"\s*\{[^\n]*\}\s*\n\s*\{")
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+_FORMATS = "Send CSV or other delimited text, xlsx, Parquet or JSON rows, plain or in gzip."
 
 
 def read_table(data: bytes, options: ReadOptions = INFER, limits: Limits = DEFAULT_LIMITS) -> Table:
-    return table_from_frame(pl.read_csv(data, infer_schema=False), options, limits)
+    limits.check_bytes(len(data))
+    if data.startswith(_GZIP):
+        data = _gunzip(data, limits)
+    if data.startswith(_ZIP):
+        return read_workbook(data, options, limits)
+    if data.startswith(_PARQUET):
+        return read_parquet(data, options, limits)
+    if data.startswith(_OLD_OFFICE):
+        raise InputError("The file is an xls workbook, or has a password. Save it as xlsx, with no password.")
+    text = _to_utf8(data)
+    if not text or text.isspace():
+        raise InputError(f"The file is empty. {_FORMATS}")
+    return _read_json(text, options, limits) if _JSON.match(text) else read_delimited(text, options, limits)
+
+
+def _gunzip(data: bytes, limits: Limits) -> bytes:
+    """Measures the content before keeping any of it, so that memory stays flat while a bomb is refused."""
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
+            opening = stream.peek(100)
+            has_lines = not (opening.startswith((_ZIP, _PARQUET)) or _JSON.match(opening))
+            size = lines = 0
+            while chunk := stream.read(LONGEST_LINE):
+                size += len(chunk)
+                limits.check_bytes(size)
+                if has_lines:
+                    found = count_lines(chunk) or chunk.count(b"\r")
+                    if not found and len(chunk) == LONGEST_LINE:
+                        raise TooLargeError(f"Unpacked, a line passes the limit of {LONGEST_LINE:,} bytes.")
+                    lines += found
+                    limits.check_shape(lines - SPARE_LINES, 0)
+            stream.seek(0)
+            return stream.read(size)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"The gzip file is damaged or cut short: {error}.") from None
+
+
+def _to_utf8(data: bytes) -> bytes:
+    if not data.isascii() or b"\0" in data:
+        # Unrestricted guessing garbles short Western files.
+        match = charset_normalizer.from_bytes(
+            data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9
+        ).best()
+        if match is None:
+            raise InputError(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_FORMATS}")
+        data = str(match).encode()
+    if 20 * len(_CONTROL.findall(data[:4096])) > len(data[:4096]) + 20:
+        raise InputError(f"The file is not a table: it holds binary data. {_FORMATS}")
+    # Fixed-width exports pad with NUL, and DOS ends a file with Ctrl-Z.
+    return data.replace(b"\0", b"").removesuffix(b"\x1a")
+
+
+def _read_json(text: bytes, options: ReadOptions, limits: Limits) -> Table:
+    if _JSON_LINES.match(text):
+        text = b"[%b]" % b",\n".join(line for line in text.splitlines() if line.strip())
+    value = parse_json(text, limits)
+    if isinstance(value, dict):
+        lists = [each for each in value.values() if isinstance(each, list)]
+        records = [each for each in lists if each and isinstance(each[0], dict)]
+        if len(records) == 1:  # as in {"rows": [...]}
+            return table_from_rows(records[0], options, limits)
+        if len(lists) == len(value):
+            return table_from_columns(value, options, limits)
+        value = [value]
+    if value and isinstance(value[0], list):
+        return table_from_array(value, None, options, limits)
+    return table_from_rows(value, options, limits)

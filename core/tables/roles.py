@@ -5,8 +5,7 @@ import numpy as np
 from rsvr.core.arrays import Floats
 from rsvr.core.errors import InputError
 from rsvr.core.tables.cells import Cells, describe_cells
-from rsvr.core.tables.numbers import Reading, read_numbers
-from rsvr.core.tables.options import DecimalMark
+from rsvr.core.tables.numbers import Notation, Reading, read_numbers
 from rsvr.core.tables.table import Source
 from rsvr.core.tables.wording import quote
 
@@ -16,7 +15,7 @@ def few_unreadable(values: Floats, unreadable: int) -> bool:
     return 9 * unreadable <= np.count_nonzero(~np.isnan(values))
 
 
-def read_target(name: str, cells: Cells, source: Source, trained: DecimalMark | None = None) -> Reading:
+def read_target(name: str, cells: Cells, source: Source, trained: Notation | None = None) -> Reading:
     reading = read_numbers(name, cells, source, trained)
     if reading.unreadable is not None and not few_unreadable(reading.values, int(reading.unreadable.sum())):
         raise InputError(

@@ -8,8 +8,9 @@ from typing import Any, Self
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
+from rsvr.core.arrays import Indices
 from rsvr.core.errors import InputError
-from rsvr.core.tables.cells import Cells, as_cells, as_series
+from rsvr.core.tables.cells import Cells, as_cells, as_series, take_cells
 from rsvr.core.tables.options import INFER, DecimalMark, ReadOptions
 from rsvr.core.tables.wording import count, quote
 
@@ -55,6 +56,9 @@ class Table:
             raise InputError(f"The table already has a column {quote(clashes[0])}.")
         added = {name: as_cells(name, values) for name, values in columns.items()}
         return Table({**self.cells, **added}, self.source)
+
+    def take(self, rows: Indices) -> "Table":
+        return Table({name: take_cells(cells, rows) for name, cells in self.cells.items()}, self.source)
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()

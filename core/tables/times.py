@@ -1,18 +1,19 @@
 """Dates and times, as seconds since 1970 in UTC; a time of day alone, as seconds since midnight."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rsvr.core.arrays import Floats, Mask
 from rsvr.core.errors import InputError
-from rsvr.core.tables.cells import Cells, as_series, is_missing
+from rsvr.core.tables.cells import Cells, as_series, is_missing, sample_text
 from rsvr.core.tables.options import DateOrder
 from rsvr.core.tables.wording import quote
 
 DAY = 86_400.0
+Scale = Literal["years", "yyyymmdd", "serial_days", "seconds", "milliseconds"]
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = r"(?P<hour>\d{1,2})(?P<mark>[:.])\d\d(?P<second>[:.]\d\d(?P<part>\.\d+)?)?(?P<half> ?[ap]m)?"
@@ -36,6 +37,13 @@ _PERIODS = [
 _PERIOD = "|".join(f"(?:{pattern.removeprefix('(?i)')})" for pattern, _ in _PERIODS)
 _SHAPES = [_MOMENT, re.compile(_TIME_OF_DAY), re.compile(_PERIOD, re.IGNORECASE)]
 _MOST_FORMATS = 12
+_SCALES: dict[Scale, tuple[float, float]] = {
+    "years": (1600, 2200),
+    "serial_days": (20_000, 80_000),  # a spreadsheet's, from 1954 on
+    "yyyymmdd": (16_000_101, 22_001_231),
+    "milliseconds": (1e11, 1e14),
+}
+_SERIAL_DAY_OF_1970 = 25_569
 _YEAR_1000 = -30_610_224_000.0
 
 
@@ -46,58 +54,72 @@ class Times(NamedTuple):
     unreadable: Mask
     clock: bool = False  # times of day, without a date
     order: DateOrder | None = None  # set if the cells needed one
+    scale: Scale | None = None  # set if the cells were numbers
 
 
 def looks_like_time(cell: str) -> bool:
-    return any(shape.fullmatch(cell) for shape in _SHAPES)
+    return len(cell) < 60 and any(shape.fullmatch(cell) for shape in _SHAPES)
 
 
-def read_times(name: str, cells: Cells, given: DateOrder | None, trained: DateOrder | None = None) -> Times:
+def read_times(
+    name: str,
+    cells: Cells,
+    given: DateOrder | None,
+    trained: DateOrder | None = None,
+    scale: Scale | None = None,
+) -> Times:
     """`trained` is the order that this column had in training: the last resort for 03/04/2024."""
     series = as_series(cells)
     if series.dtype == pl.String:
-        return _read_text(name, series, given, trained)
+        return _read_text(name, series, given, trained, scale)
     clock = series.dtype in (pl.Time, pl.Duration)
     if series.dtype == pl.Time:
         seconds = series.cast(pl.Int64).to_numpy() / 1e9
     elif clock:
         seconds = series.dt.total_microseconds().to_numpy() / 1e6
+    elif series.dtype.is_temporal():
+        seconds = _epoch(series)
     else:
-        seconds = _epoch(series) if series.dtype.is_temporal() else _from_numbers(series.cast(pl.Float64))
-    return Times(seconds, np.isnan(seconds) & series.is_not_null().to_numpy(), clock)
+        series = series.cast(pl.Float64).fill_nan(None)
+        seconds, scale = _from_numbers(series.to_numpy(), scale)
+    return Times(seconds, np.isnan(seconds) & series.is_not_null().to_numpy(), clock, scale=scale)
 
 
 def _epoch(moments: pl.Series) -> Floats:
     return np.asarray(moments.dt.epoch("us").to_numpy() / 1e6)
 
 
-def _from_numbers(numbers: pl.Series) -> Floats:
-    """A year such as 2024, a date such as 20240131, or else Unix seconds or milliseconds."""
-    values = numbers.to_numpy()
-    seconds = np.where(np.abs(values) < 1e11, values, values / 1e3)
-    seconds[~(np.abs(seconds) < 1e12)] = np.nan
-    digits = np.where((values >= 1600) & (values <= 2200), values.clip(0, 2200) * 10_000 + 101, values)
-    dated = np.flatnonzero((digits >= 16_000_101) & (digits <= 22_001_231))
-    days = _epoch(
-        pl.Series(digits[dated].astype(np.int64)).cast(pl.String).str.to_date("%Y%m%d", strict=False)
-    )
-    seconds[dated] = np.where(np.isnan(days), seconds[dated], days)
-    return seconds
+def _from_numbers(values: Floats, scale: Scale | None) -> tuple[Floats, Scale]:
+    values = np.where(np.abs(values) < 1e14, values, np.nan)
+    if scale is None:
+        fitting = (
+            name for name, (low, high) in _SCALES.items() if not ((values < low) | (values > high)).any()
+        )
+        scale = next(fitting, "seconds")
+    if scale == "serial_days":
+        return np.round((values - _SERIAL_DAY_OF_1970) * DAY, 3), scale
+    if scale in ("seconds", "milliseconds"):
+        return values / (1 if scale == "seconds" else 1e3), scale
+    digits = np.floor(values) * 10_000 + 101 if scale == "years" else values
+    days = as_series(digits).cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
+    return _epoch(days) + values % 1 * (365 * DAY if scale == "years" else DAY), scale
 
 
-def _read_text(name: str, text: pl.Series, given: DateOrder | None, trained: DateOrder | None) -> Times:
+def _read_text(
+    name: str, text: pl.Series, given: DateOrder | None, trained: DateOrder | None, scale: Scale | None
+) -> Times:
     text = text.str.strip_chars()
-    head = text.drop_nulls().head(100)
-    if 2 * head.str.contains(_TIME_OF_DAY).sum() > (~is_missing(head)).sum():
-        seconds, clock, order = _times_of_day(text), True, None
+    sample = sample_text(text, 100)
+    clock, order = 2 * sum(bool(re.match(_TIME_OF_DAY, cell)) for cell in sample) > len(sample), None
+    if clock:
+        seconds = _times_of_day(text)
+    elif 2 * pl.Series(sample, dtype=pl.String).cast(pl.Float64, strict=False).count() > len(sample):
+        seconds, scale = _from_numbers(text.cast(pl.Float64, strict=False).to_numpy(), scale)
     else:
-        (seconds, order), clock = _moments_in_best_order(name, text, given, trained), False
+        seconds, order = _moments_in_best_order(name, text, given, trained)
     unreadable = np.isnan(seconds)
-    if unreadable.any():
-        rest = text.filter(unreadable)
-        seconds[unreadable] = _from_numbers(rest.cast(pl.Float64, strict=False))
-        unreadable[unreadable] = np.isnan(seconds[unreadable]) & ~is_missing(rest)
-    return Times(seconds, unreadable, clock, order)
+    unreadable[unreadable] = ~is_missing(text.filter(unreadable))
+    return Times(seconds, unreadable, clock, order, scale)
 
 
 def _times_of_day(text: pl.Series) -> Floats:

@@ -1,0 +1,154 @@
+"""CSV and its relatives. The first lines are studied in Python; polars reads the rest."""
+
+import io
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice, zip_longest
+
+import numpy as np
+import polars as pl
+
+from rsvr.core.errors import InputError, TooLargeError
+from rsvr.core.tables.dialect import GAP, NO_SEPARATOR, SPACE, find_separator, split_lines
+from rsvr.core.tables.header import HEAD_ROWS, Header, Row, find_header
+from rsvr.core.tables.numbers import evident_decimal
+from rsvr.core.tables.options import DecimalMark, Limits, ReadOptions
+from rsvr.core.tables.table import Source, Table
+from rsvr.core.tables.tidying import tidy
+
+LONGEST_LINE = 1 << 20
+SPARE_LINES = 2 * HEAD_ROWS  # for titles and footers, when lines are counted in place of rows
+_HEAD_BYTES = 2 * LONGEST_LINE
+_SEPARATOR_LINE = re.compile(rb'"?sep=([,;|\t])"?[,;\t]*\r?\n')
+# No leading zero, and no more digits than a float holds: either would make it a code.
+_PLAIN = {
+    mark: re.compile(rf"(?:-?(?:0|[1-9][0-9]{{0,14}})(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?)?").fullmatch
+    for mark in ".,"
+}
+
+
+def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Table:
+    """`text` is UTF-8."""
+    if re.search(rb"\r(?!\n|\Z)", text[:_HEAD_BYTES]):
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    declared = _SEPARATOR_LINE.match(text)
+    begin = declared.end() if declared else 0
+    lines = _lines_at(text, begin, HEAD_ROWS)
+    if not lines:
+        raise InputError("The table has no rows of data.")
+    separator = declared[1].decode() if declared else find_separator(lines)
+    ends, rows = zip(*split_lines(lines, separator), strict=True)
+    limits.check_shape(0, max(map(len, rows)))
+    header = _with_row_labels(find_header(rows), rows, lines[-1], separator)
+    lines_above = ends[header.start - 1] if header.start else 0
+    offset = begin + len("".join(lines[:lines_above]).encode())
+
+    large = len(lines) == HEAD_ROWS or len(text) > _HEAD_BYTES
+    sample = [*rows[header.start :], *(_later_rows(text, offset, separator) if large else ())]
+    width = max(map(len, [header.names or [""], *sample]))
+    limits.check_shape(max(count_lines(text) - SPARE_LINES, 0), width)
+    mark = evident_decimal(cell for row in sample[:: len(sample) * width // 3000 + 1] for cell in row)
+    source = Source(options=options, separator="," if separator == NO_SEPARATOR else separator, decimal=mark)
+
+    frame = None
+    if separator not in (SPACE, GAP) and not _has_padded_quotes(lines[lines_above:], separator):
+        # Text keeps a cell as it was written, but takes longer, so a large file's plain columns skip it.
+        numeric = _plain_columns(text, offset, sample, source) if large else {}
+        frame = _read_quickly(text, offset, separator, width, numeric)
+    if frame is None:
+        frame = _read_forgivingly(text, offset, separator, width, limits)
+    table = tidy(frame, header, source, limits)
+    if separator in (SPACE, GAP) and len(short := table.frame[:, -1].is_null().arg_true()):
+        raise InputError(
+            f"Row {short[0]} has fewer cells than the header, and with spaces between the cells there is no "
+            "telling which is missing. Write NA for a missing value, or separate the cells with commas."
+        )
+    return table
+
+
+def count_lines(text: bytes) -> int:
+    codes = np.frombuffer(text, dtype=np.uint8)
+    blocks = (codes[start : start + LONGEST_LINE] for start in range(0, len(codes), LONGEST_LINE))
+    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
+
+
+def _lines_at(text: bytes, start: int, most: int) -> list[str]:
+    """Whole lines from `start` on."""
+    stream = io.BytesIO(text)
+    stream.seek(start)
+    lines: list[str] = []
+    while (
+        len(lines) < most and stream.tell() - start < _HEAD_BYTES and (line := stream.readline(LONGEST_LINE))
+    ):
+        if len(line) == LONGEST_LINE:
+            raise TooLargeError(f"A line passes the limit of {LONGEST_LINE:,} bytes.")
+        lines.append(line.decode())
+    return lines
+
+
+def _later_rows(text: bytes, offset: int, separator: str) -> list[Row]:
+    """Rows from the middle and the end. A line may lie within a quoted cell, so they are only a hint."""
+    last_lines = len(text)
+    for _ in range(30):
+        last_lines = max(text.rfind(b"\n", offset, last_lines), offset)
+    places = [*np.linspace(offset, last_lines, 8, endpoint=False, dtype=int)[1:], last_lines]
+    starts = [text.find(b"\n", place) + 1 or len(text) for place in places]
+    return [row for start in starts for _, row in split_lines(_lines_at(text, start, 30), separator)]
+
+
+def _with_row_labels(header: Header, rows: Sequence[Row], last_line: str, separator: str) -> Header:
+    """R's write.table gives its row labels no cell in the header, and pandas pads theirs with blanks."""
+    data = [row for row in rows[header.start :] if any(row)]
+    if header.names is None or not data or (separator == "," and not last_line.startswith('"')):
+        return header
+    one_longer = all(len(row) == len(header.names) + 1 for row in data) and any(row[-1] for row in data)
+    if one_longer and len({row[0] for row in data}) == len(data):
+        return replace(header, names=["", *header.names])
+    return header
+
+
+def _has_padded_quotes(lines: Sequence[str], separator: str) -> bool:
+    return bool(re.search(f'(?m)(?:^|[{separator}]) +"|" +[{separator}\r\n]', "".join(lines)))
+
+
+def _plain_columns(text: bytes, offset: int, sample: Sequence[Row], source: Source) -> dict[int, DecimalMark]:
+    """The columns that polars can read as numbers, with no doubt about their decimal mark."""
+    mark = source.options.decimal or source.decimal or ("." if source.separator == "," else None)
+    # With a decimal comma, polars would still take 1.234 for a fraction.
+    if mark is None or (mark == "," and text.find(b".", offset) >= 0):
+        return {}
+    columns = zip_longest(*sample, fillvalue="")
+    return {at: mark for at, cells in enumerate(columns) if any(cells) and all(map(_PLAIN[mark], cells))}
+
+
+def _read_quickly(
+    text: bytes, offset: int, separator: str, width: int, numeric: dict[int, DecimalMark]
+) -> pl.DataFrame | None:
+    """None if the quotes or the row lengths are not to polars' liking."""
+    names = [f"c{position}" for position in range(width)]
+    # A header of our own fixes the width, and keeps polars from taking the first bytes for compressed data.
+    body = b"".join([separator.join(names).encode(), b"\n", memoryview(text)[offset:]])
+    for typed in (numeric, {}) if numeric else ({},):
+        schema = {name: pl.Float64 if position in typed else pl.String for position, name in enumerate(names)}
+        with suppress(pl.exceptions.PolarsError):
+            return pl.read_csv(body, separator=separator, schema=schema, decimal_comma="," in typed.values())
+    return None
+
+
+def _read_forgivingly(text: bytes, offset: int, separator: str, width: int, limits: Limits) -> pl.DataFrame:
+    stream = io.BytesIO(text)
+    stream.seek(offset)
+    above = text.count(b"\n", 0, offset)
+    lines = chain(["\n"] * above, io.TextIOWrapper(stream, encoding="utf-8"))  # errors count the file's lines
+    rows = (row for _, row in islice(split_lines(lines, separator, strict=True), above, None))
+    parts, total = [pl.DataFrame(schema={f"c{position}": pl.String for position in range(width)})], 0
+    while batch := list(islice(rows, 20_000)):
+        total, width = total + len(batch), max(width, *map(len, batch))
+        limits.check_shape(max(total - SPARE_LINES, 0), width)
+        columns = list(zip_longest(*batch)) or [(None,) * len(batch)]
+        parts.append(
+            pl.DataFrame({f"c{at}": pl.Series(cells, dtype=pl.String) for at, cells in enumerate(columns)})
+        )
+    return pl.concat(parts, how="diagonal")

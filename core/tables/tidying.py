@@ -1,0 +1,151 @@
+"""From the cells under a header to a table: without footers, totals, comments, or empty rows and columns."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from rsvr.core.arrays import Indices
+from rsvr.core.errors import InputError
+from rsvr.core.tables.header import Body, Header, Row, filled, is_label, is_value
+from rsvr.core.tables.names import distinct_names, positional_names
+from rsvr.core.tables.numbers import read_numbers
+from rsvr.core.tables.options import Limits
+from rsvr.core.tables.table import Source, Table
+from rsvr.core.tables.wording import count, listing, quote
+
+_TAIL_ROWS = 100
+_TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|totale|sum|summe|gesamt|average|mean|avg)( ?\(.*\))?[:.]?")
+_NOTE = re.compile(
+    r"(?i)(#+ |[*©`†]|//|--+ |==).*|.*\w:|.*\b\d+ (rows?|records?)\b.*"
+    r"|(data )?(sources?|notes?|quelle|generated|exported|created|printed|copyright|end of)\b.*"
+)
+
+
+def tidy(frame: pl.DataFrame, header: Header, source: Source, limits: Limits) -> Table:
+    """`frame` has a row for each line from `header.start` on, blank ones too."""
+    empty = _empty_rows(frame)
+    frame, footer = _cut_footer(frame, empty, header.body)
+    asides = _asides(frame, header)
+    skipped = {
+        "above the data": header.skipped,
+        "amid the data": _as_rows(frame[asides]),
+        "below the data": footer,
+    }
+    if len(dropped := np.concatenate([empty[empty < len(frame)], asides])):
+        frame = frame.filter(pl.repeat(True, len(frame), eager=True).scatter(dropped, False))
+    if frame.is_empty():
+        raise InputError("The table has no rows of data.")
+
+    labels, columns = _label_columns(frame, header.names)
+    names, repeated = distinct_names(labels)
+    limits.check_shape(len(frame), len(names))
+    warnings = [*source.warnings, *(_skip_warning(rows, place) for place, rows in skipped.items() if rows)]
+    if header.names is None:
+        warnings.append(f"The table has no header, so its columns are called {listing(names, 3)}.")
+    source = source.model_copy(update={"repeated": repeated, "warnings": tuple(warnings)})
+    return Table(dict(zip(names, columns, strict=True)), source)
+
+
+def _skip_warning(rows: Sequence[Row], place: str) -> str:
+    lines = [", ".join(filter(None, row)) for row in rows]
+    return f"Skipped {count(len(lines), 'line')} {place}: {listing(lines, 3)}."
+
+
+def _as_rows(frame: pl.DataFrame) -> list[Row]:
+    return [["" if cell is None else str(cell).strip() for cell in row] for row in frame.rows()]
+
+
+def _blank(column: pl.Series) -> pl.Series:
+    return (column.str.strip_chars() == "").fill_null(True) if column.dtype == pl.String else column.is_null()
+
+
+def _empty_rows(frame: pl.DataFrame) -> Indices:
+    first, *others = sorted(frame.get_columns(), key=lambda column: column.dtype == pl.String)
+    rows = _blank(first).arg_true()
+    for column in others:
+        if len(rows):
+            rows = rows.filter(_blank(column.gather(rows)))
+    return rows.to_numpy().astype(np.int64)
+
+
+def _cut_footer(frame: pl.DataFrame, empty: Indices, body: Body) -> tuple[pl.DataFrame, list[Row]]:
+    # The positions at which the empty rows run unbroken to the end.
+    end = len(frame) - np.count_nonzero(empty == np.arange(len(frame) - len(empty), len(frame)))
+    tail = _as_rows(frame[max(end - _TAIL_ROWS, 0) : end])
+    first = len(tail)
+    for position in reversed(range(1, len(tail))):
+        row = tail[position]
+        if not any(row) or _is_note(row, tail[:position], body):
+            first = position
+        elif not body.valued or not all(map(is_label, body.value_cells(row))):
+            break
+    end -= len(tail) - first
+    if end > 3 and not tail[first - 1][0] and _sums_up(frame[:end], body):
+        first, end = first - 1, end - 1
+    return frame[:end], [row for row in tail[first:] if any(row)]
+
+
+def _is_note(row: Row, above: Sequence[Row], body: Body) -> bool:
+    column, lead = next((column, cell) for column, cell in enumerate(row) if cell)
+    if not is_label(lead) or any(earlier[column] == lead for earlier in above):
+        return False
+    cells = body.value_cells(row)
+    if _TOTAL.fullmatch(lead):
+        return any(map(is_value, cells))
+    short = filled(row) < body.typical
+    if _NOTE.fullmatch(lead):
+        return column in body.valued or short or not any(above[-1])
+    if not all(map(is_label, cells)):
+        return False
+    sentence = ": " in lead or lead.count(" ") >= (2 if column in body.valued else 4)
+    return (sentence and short) or (column in body.valued and (sentence or (short and filled(row) == 1)))
+
+
+def _sums_up(frame: pl.DataFrame, body: Body) -> bool:
+    """Whether the last row is a row of totals that lacks a label."""
+    sums = []
+    for position in body.valued:
+        try:
+            values = read_numbers("", frame.to_series(position), Source()).values
+        except InputError:
+            continue
+        if np.isfinite(values[-1]) and np.count_nonzero(np.nan_to_num(values)) > 3:
+            sums.append(np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-4, atol=0))
+    return 2 * sum(sums) > len(sums)
+
+
+def _asides(frame: pl.DataFrame, header: Header) -> Indices:
+    """Comment lines, and the header again where files were joined."""
+    first = frame.to_series(0)
+    if first.dtype != pl.String:
+        return np.empty(0, dtype=np.int64)
+    suspect = first.str.contains(r"^\s*#(?:#* |[A-Za-z]\S* )")
+    if header.names and header.body.valued:
+        suspect |= first.str.strip_chars(" \ufeff") == header.names[0]
+    places = suspect.arg_true().to_numpy().astype(np.int64)
+    names = list(filter(None, header.names or ()))
+    chosen = [
+        [cell.lstrip("\ufeff") for cell in row if cell] == names
+        or (row[0].startswith("#") and all(map(is_label, header.body.value_cells(row))))
+        for row in _as_rows(frame[places])
+    ]
+    return places[np.array(chosen, dtype=np.bool_)]
+
+
+def _label_columns(frame: pl.DataFrame, names: list[str] | None) -> tuple[list[str], list[pl.Series]]:
+    """Drops the columns that have neither a name nor a value."""
+    if names is None:
+        columns = [column for column in frame.get_columns() if not _blank(column).all()]
+        return positional_names(len(columns)), columns
+    for column in frame.get_columns()[len(names) :]:
+        if len(spilled := (~_blank(column)).arg_true()):
+            raise InputError(
+                f"Row {spilled[0]} has more cells than the header's {len(names):,}: {quote(column[spilled[0]])} "
+                "is left over. A cell that holds the separator needs quotes around it."
+            )
+    kept = [
+        (name, cells) for name, cells in zip(names, frame, strict=False) if name or not _blank(cells).all()
+    ]
+    return [name for name, _ in kept], [cells for _, cells in kept]
