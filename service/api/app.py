@@ -1,0 +1,43 @@
+"""The app factory."""
+
+from importlib.metadata import version
+from threading import Event
+
+from fastapi import Depends
+from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp
+
+from rsvr.service.api import errors, fit, jobs, mlflow, models, monitoring, open_inference, outliers, predict
+from rsvr.service.api.dependencies import refuse_unknown_query
+from rsvr.service.api.gateway import Gateway
+from rsvr.service.api.openapi import declare_key
+from rsvr.service.backend import Backend
+
+_DESCRIPTION = """
+Regression on data with bad rows: send a table, get a robust model and the rows that it distrusts.
+
+To try it, press **Execute** on each route from the top. The first fits a small model called `example`,
+the others use it, and the last removes it. If the service has a key, enter it under **Authorize**.
+"""
+
+# The page of docs follows this order, so `models` comes last: it ends by deleting the example.
+_ROUTES = (fit, predict, jobs, outliers, open_inference, mlflow, monitoring, models)
+
+
+def create_app(backend: Backend, stopping: Event) -> ASGIApp:
+    """Once `stopping` is set, requests that wait for a job answer with its state so far."""
+    app = FastAPIOffline(
+        title="rsvr",
+        version=version("rsvr"),
+        description=_DESCRIPTION,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None, "defaultModelsExpandDepth": 0},
+        generate_unique_id_function=lambda route: route.name,
+        dependencies=[Depends(refuse_unknown_query)],
+        exception_handlers=errors.HANDLERS,
+    )
+    for module in _ROUTES:
+        app.include_router(module.router)
+    declare_key(app)
+    return Gateway(app, predict.SHORTCUTS, backend, stopping)

@@ -1,0 +1,52 @@
+"""What routes share: the backend, the usual parameters, and the check of the query."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Query, Request
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.openapi.models import Example
+from fastapi.params import Query as QueryInfo
+
+from rsvr.service.api.options import fields_from_text, refuse_unknown
+from rsvr.service.backend import Backend
+
+EXAMPLE_MODEL = "example"
+REF_MEANING = "`power` (its live version), `power:3` or `power@staging`."
+
+
+def example(value: Any) -> dict[str, Example]:
+    """The form in which Swagger UI fills a value in."""
+    return {"example": {"value": value}}
+
+
+def backend_of(request: Request) -> Backend:
+    backend: Backend = request.scope["state"]["backend"]
+    return backend
+
+
+async def _backend(request: Request) -> Backend:  # FastAPI would give a plain function a thread
+    return backend_of(request)
+
+
+BackendDep = Annotated[Backend, Depends(_backend)]
+Ref = Annotated[str, Path(description=REF_MEANING, openapi_examples=example(EXAMPLE_MODEL))]
+Name = Annotated[str, Path(description="The model's name.", openapi_examples=example(EXAMPLE_MODEL))]
+Limit = Annotated[int, Query(ge=0, le=1000, description="The most items to give.")]
+Offset = Annotated[int, Query(ge=0, lt=2**31, description="How many items to skip.")]
+
+
+async def refuse_unknown_query(request: Request) -> None:
+    """A route takes the keys that it declares, each once unless it is a list."""
+    if not request.scope["query_string"]:
+        return
+    route = request.scope["route"]
+    documented = (route.openapi_extra or {}).get("parameters", [])
+    if any(parameter.get("explode") for parameter in documented):
+        return  # its keys depend on the model, so the route checks them
+    declared = [
+        field.alias for field in get_flat_params(route.dependant) if isinstance(field.field_info, QueryInfo)
+    ]
+    refuse_unknown(
+        request.query_params, declared + [parameter["name"] for parameter in documented], "query key"
+    )
+    fields_from_text(item for item in request.query_params.multi_items() if item[0] in declared)

@@ -1,0 +1,111 @@
+"""Gives each error its status, and the shape that the route's protocol expects."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import orjson
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from rsvr.core.errors import InputError, RsvrError, TooLargeError
+from rsvr.core.tables.wording import quote
+from rsvr.service.api.replies import json_reply
+from rsvr.service.errors import Conflict, NotFound, QueueFull, Unavailable
+
+_STATUSES: dict[type[Exception], int] = {
+    TooLargeError: 413,
+    InputError: 422,
+    NotFound: 404,
+    Conflict: 409,
+    QueueFull: 429,
+    Unavailable: 503,
+}
+_MLFLOW_CODES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "RESOURCE_DOES_NOT_EXIST",
+    500: "INTERNAL_ERROR",
+    503: "TEMPORARILY_UNAVAILABLE",
+}
+_MOST_BYTES = 9000
+_MOST_FAULTS = 5
+
+
+class Error(BaseModel):
+    detail: str
+
+
+class OpenInferenceError(BaseModel):
+    error: str
+
+
+class MlflowError(BaseModel):
+    error_code: str
+    message: str
+
+
+def documented(shape: type[BaseModel] = Error) -> dict[int | str, dict[str, Any]]:
+    """The error replies of a router, for the OpenAPI document."""
+    return {
+        422: {"model": shape, "description": "Bad input. The message names the column, row or option."},
+        "4XX": {
+            "model": shape,
+            "description": "401, 403: not allowed. 404: unknown. 409: conflict. 413, 429: past a limit.",
+        },
+        503: {"model": shape, "description": "Not possible just now; try again."},
+    }
+
+
+def error_reply(path: str, error: Exception) -> Response:
+    status, message, headers = _explain(error)
+    message = _shorten(message)
+    if path == "/v2" or path.startswith("/v2/"):
+        return json_reply({"error": message}, status, headers)
+    if path in ("/invocations", "/ping"):
+        code = _MLFLOW_CODES.get(status, "BAD_REQUEST")
+        return json_reply({"error_code": code, "message": message}, status, headers)
+    return json_reply({"detail": message}, status, headers)
+
+
+def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
+    """Pydantic's findings in words. Inputs are quoted as text, since they may be huge, or NaN."""
+    sentences = []
+    for fault in faults[:_MOST_FAULTS]:
+        # A location also holds the branches of unions, such as `list[float]`, which mean nothing to users.
+        name = ".".join(str(part) for part in fault["loc"] if not set("[-").intersection(str(part)))
+        given = fault["input"]
+        shown = f", but is {quote(given)}" if isinstance(given, str | int | float) else ""
+        sentences.append(f"{quote(name)}: {fault['msg']}{shown}.")
+    return " ".join(dict.fromkeys(sentences))
+
+
+def _explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail, error.headers
+    if isinstance(error, RequestValidationError):
+        return 422, describe_faults([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]), None
+    if isinstance(error, ClientDisconnect):
+        return 400, "The request ended before its body did.", None
+    for kind, status in _STATUSES.items():
+        if isinstance(error, kind):
+            return status, str(error), {"Retry-After": "1"} if status in (429, 503) else None
+    return 500, "The service failed. Its log has the cause, under this reply's X-Request-ID.", None
+
+
+def _shorten(message: str) -> str:
+    message = message[:_MOST_BYTES].encode(errors="replace").decode()
+    while len(orjson.dumps(message)) > _MOST_BYTES:
+        message = message[: len(message) * 3 // 4] + "…"
+    return message
+
+
+async def _handle(request: Request, error: Exception) -> Response:
+    return error_reply(request.scope["path"], error)
+
+
+HANDLERS = dict.fromkeys(
+    (RsvrError, HTTPException, RequestValidationError, ClientDisconnect, Exception), _handle
+)

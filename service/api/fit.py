@@ -1,0 +1,122 @@
+"""POST /fit."""
+
+from functools import partial
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, Header, Query, Request, Response
+from pydantic import Field
+
+from rsvr.core.errors import InputError
+from rsvr.core.options import FitOptions
+from rsvr.core.tables import Limits, Table, read_table, table_from_array, table_from_rows
+from rsvr.core.tables.wording import listing
+from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, example
+from rsvr.service.api.errors import Error, documented
+from rsvr.service.api.jobs import WAIT_MEANING, wait_for
+from rsvr.service.api.openapi import describe_upload
+from rsvr.service.api.options import Options
+from rsvr.service.api.uploads import Column, Labelled, Upload, in_upload_thread, read_upload
+from rsvr.service.refs import DEFAULT_MODEL
+from rsvr.service.views import Job
+
+router = APIRouter(tags=["Fit"], responses=documented())
+
+_EXAMPLE = {
+    "name": EXAMPLE_MODEL,
+    "X": [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11],
+    "y": [0.1, 2.0, 3.9, 6.1, 8.0, 55.0, 12.1, 13.9, 16.0, 18.1, 19.9, 22.0],
+}
+_SMALL_BYTES = 1 << 16  # a larger upload is not read while the queue is full
+_STATUSES = {"queued": 202, "running": 202, "succeeded": 201, "failed": 422, "cancelled": 422}
+
+
+class FitRequest(Options, FitOptions, Labelled):
+    json_only = ("X", "y", "rows", "weights", "test")
+
+    target: str = Field("", description="The column to predict. Needed with `rows` or a file.")
+    name: str = Field(DEFAULT_MODEL, description="The model's name. A fit under a known name adds a version.")
+    promote: bool = Field(True, description="Whether the new version goes live. By default it does.")
+    weights: Column = Field(None, description="The weight of each row.")
+    test: Labelled | None = Field(None, description="Rows to measure errors on. They never steer the fit.")
+
+
+@router.post(
+    "/fit",
+    summary="Fit a model",
+    status_code=202,
+    response_description="The job, still unfinished.",
+    responses={
+        201: {"model": Job, "description": "The job, which succeeded within `wait`."},
+        422: {"model": Error | Job, "description": "Bad input; or the job, which failed within `wait`."},
+    },
+    openapi_extra=describe_upload(FitRequest, _EXAMPLE),
+)
+async def fit(
+    request: Request,
+    response: Response,
+    backend: BackendDep,
+    wait: Annotated[
+        float, Query(ge=0, allow_inf_nan=False, description=WAIT_MEANING, openapi_examples=example(60))
+    ] = 0,
+    idempotency_key: Annotated[
+        str | None,
+        Header(min_length=1, max_length=255, description="A retry with this key gets the same job."),
+    ] = None,
+) -> Job:
+    """Send JSON, or a file: CSV, TSV, xlsx, Parquet or JSON rows, gzipped or not.
+
+    To upload one from this page, choose `multipart/form-data` and fill in `target`.
+    Each option may be a query parameter, a JSON key or a form field.
+    """
+    job = await wait_for(request, await _submit(request, backend, idempotency_key), wait)
+    response.status_code = _STATUSES[job.status]
+    response.headers["Location"] = f"/jobs/{job.id}"
+    return job
+
+
+async def _submit(request: Request, backend: BackendDep, idempotency_key: str | None) -> Job:
+    """A function of its own, so that the upload is freed before the wait."""
+    if int(request.headers.get("content-length", _SMALL_BYTES)) >= _SMALL_BYTES:
+        await to_thread.run_sync(backend.jobs.require_room, idempotency_key)
+    upload = await read_upload(request, FitRequest)
+    table, options, test = await in_upload_thread(_read, upload, backend.settings.limits)
+    submit = partial(
+        backend.jobs.submit,
+        table,
+        options,
+        name=upload.sent.name,
+        test=test,
+        promote=upload.sent.promote,
+        idempotency_key=idempotency_key,
+    )
+    return await to_thread.run_sync(submit)
+
+
+def _read(upload: Upload[FitRequest], limits: Limits) -> tuple[Table, FitOptions, Table | None]:
+    sent = upload.sent
+    target, weight = sent.target or ("" if sent.X is None else "y"), sent.weight
+
+    def table_of(data: Labelled, names: list[str] | None = None) -> Table:
+        data.require_one_form()
+        if data.rows is not None:
+            return table_from_rows(data.rows, sent.reading, limits)
+        return table_from_array(data.X, names, sent.reading, limits).with_columns({target: data.y})
+
+    table = table_of(sent) if upload.file is None else read_table(upload.file, sent.reading, limits)
+    if not target:
+        raise InputError(
+            f"Name the column to predict as 'target'. The columns are {listing(table.columns, 100)}."
+        )
+    try:
+        offered = sent.features if sent.rows is not None else None
+        names = offered or [name for name in table.columns if name not in (target, weight)]
+        test = None if sent.test is None else table_of(sent.test, names)
+    except InputError as error:
+        raise type(error)(f"In 'test': {error}") from None
+    if sent.weights is not None:
+        if weight is not None:
+            raise InputError("Give either 'weight', a column's name, or 'weights', a list.")
+        table, weight = table.with_columns({"weights": sent.weights}), "weights"
+    given = {key: getattr(sent, key) for key in FitOptions.model_fields}
+    return table, FitOptions(**{**given, "target": target, "weight": weight}), test

@@ -1,0 +1,120 @@
+"""MLflow's scoring protocol."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
+
+from rsvr.core.errors import InputError
+from rsvr.core.tables import Encoding, Limits, read_table, table_from_array
+from rsvr.core.tables.wording import listing
+from rsvr.service import inference
+from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep
+from rsvr.service.api.errors import MlflowError, documented
+from rsvr.service.api.monitoring import Health
+from rsvr.service.api.openapi import describe_upload
+from rsvr.service.api.predict import PredictOptions
+from rsvr.service.api.replies import json_reply
+from rsvr.service.api.uploads import Matrix, Records, read_upload
+
+router = APIRouter(tags=["MLflow"], responses=documented(MlflowError))
+
+Tensors = Annotated[list[Any] | dict[str, Any] | None, SkipValidation]
+
+_FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+
+
+class SplitFrame(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    columns: list[str | int] | None = None
+    data: Matrix
+    index: Annotated[list[Any] | None, SkipValidation] = None
+
+
+class InvocationParams(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    interval: float | None = Field(None, gt=0, lt=1)
+
+
+class Invocation(PredictOptions):
+    json_only = (*_FORMS, "params")
+
+    dataframe_split: SplitFrame | None = None
+    dataframe_records: Records = None
+    instances: Tensors = None
+    inputs: Tensors = None
+    params: InvocationParams = InvocationParams()
+
+
+class InvocationReply(BaseModel):
+    predictions: list[float]
+    lower: list[float] = Field([], description="Only with `interval`.")
+    upper: list[float] = Field([], description="Only with `interval`.")
+
+
+@router.post(
+    "/invocations",
+    summary="Predict, as MLflow's scoring server does",
+    response_model=InvocationReply,
+    openapi_extra=describe_upload(
+        Invocation, {"dataframe_split": {"columns": ["x"], "data": [[4], [5]]}}, model=EXAMPLE_MODEL
+    ),
+)
+async def invocations(request: Request, backend: BackendDep) -> Response:
+    """Takes CSV, or JSON with one of `dataframe_split`, `dataframe_records`, `instances` and `inputs`."""
+    upload = await read_upload(request, Invocation)
+    sent, limits = upload.sent, backend.settings.limits
+    loaded = await inference.load(backend.registry, sent.model)
+
+    def answer() -> Response:
+        if upload.file is None:
+            rows = _rows(sent, loaded.model.encoding, limits)
+        else:
+            rows = read_table(upload.file, sent.reading, limits)
+        prediction = inference.predict(loaded, rows, sent.params.interval or sent.interval, sent.reading)
+        outputs = inference.outputs(prediction)
+        return json_reply({name: outputs[name] for name in InvocationReply.model_fields if name in outputs})
+
+    return await inference.compute(loaded, upload.size, answer)
+
+
+@router.get("/ping", summary="MLflow's health check")
+async def ping(
+    backend: BackendDep,
+    model: Annotated[str | None, Query(description="Checks that this model loads.")] = None,
+) -> Health:
+    if model is not None:
+        await inference.load(backend.registry, model)
+    return Health()
+
+
+def _rows(sent: Invocation, encoding: Encoding, limits: Limits) -> inference.Rows:
+    given = [getattr(sent, form) for form in _FORMS if getattr(sent, form) is not None]
+    if len(given) != 1:
+        raise InputError(f"The JSON needs exactly one of {listing(_FORMS)}.")
+    data, reading = given[0], sent.reading
+    if isinstance(data, SplitFrame):
+        names = [str(name) for name in data.columns or ()]
+        # pandas numbers the columns of a frame that has no names.
+        if data.columns and (data.columns != list(range(len(names))) or set(names) & set(encoding.features)):
+            return table_from_array(data.data, names, reading, limits)
+        return inference.rows_by_position(encoding, data.data, reading, limits)
+    if isinstance(data, dict):
+        return inference.rows_by_column(
+            {name: _column(values) for name, values in data.items()}, reading, limits
+        )
+    if isinstance(data, list) and data and isinstance(data[0], dict):
+        return inference.rows_by_name(data, reading, limits)
+    return inference.rows_by_position(encoding, data, reading, limits)
+
+
+def _column(values: Any) -> Any:
+    """A named tensor is a list, a list of one-item lists, or a single value."""
+    if isinstance(values, np.ndarray):
+        return values.ravel() if values.size == len(values) else values
+    if not isinstance(values, list):
+        return [values]
+    return [cell[0] if isinstance(cell, list) and len(cell) == 1 else cell for cell in values]

@@ -1,0 +1,124 @@
+"""Models, their versions and aliases, and their files."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+from anyio import to_thread
+from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from rsvr.service.api.bodies import read_body, read_file
+from rsvr.service.api.dependencies import BackendDep, Limit, Name, Offset, Ref, example
+from rsvr.service.api.errors import documented
+from rsvr.service.api.openapi import BINARY, FILE_BODIES, describe_body, describe_json
+from rsvr.service.api.options import refuse_unknown, validate
+from rsvr.service.api.replies import as_download
+from rsvr.service.api.uploads import read_json
+from rsvr.service.views import ModelEntry, ModelVersion
+
+router = APIRouter(tags=["Models"], responses=documented())
+
+Alias = Annotated[
+    str, Path(description="`live` is what a bare name means.", openapi_examples=example("staging"))
+]
+
+
+class ModelPage(BaseModel):
+    total: int
+    models: list[ModelEntry]
+
+
+class VersionPage(BaseModel):
+    total: int
+    versions: list[ModelVersion]
+
+
+class AliasTarget(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    version: int = Field(ge=1, lt=2**31)
+
+
+@router.get("/models", summary="List models")
+def list_models(backend: BackendDep, limit: Limit = 100, offset: Offset = 0) -> ModelPage:
+    page = backend.registry.page(limit, offset)
+    return ModelPage(total=page.total, models=page.items)
+
+
+@router.get("/models/{name}/versions", summary="List a model's versions, newest first")
+def list_versions(backend: BackendDep, name: Name, limit: Limit = 100, offset: Offset = 0) -> VersionPage:
+    page = backend.registry.versions(name, limit, offset)
+    return VersionPage(total=page.total, versions=page.items)
+
+
+@router.put(
+    "/models/{name}/aliases/{alias}",
+    summary="Point an alias at a version",
+    openapi_extra=describe_body(describe_json(AliasTarget, {"version": 1})),
+)
+async def set_alias(request: Request, backend: BackendDep, name: Name, alias: Alias) -> ModelEntry:
+    """To roll back, point `live` at an earlier version."""
+    target = validate(AliasTarget, await read_json(await read_body(request), backend.settings.limits))
+    return await to_thread.run_sync(backend.registry.set_alias, name, alias, target.version)
+
+
+@router.delete(
+    "/models/{name}/aliases/{alias}", summary="Remove an alias", status_code=204, response_class=Response
+)
+def delete_alias(backend: BackendDep, name: Name, alias: Alias) -> None:
+    backend.registry.delete_alias(name, alias)
+
+
+@router.get(
+    "/models/{ref}/export",
+    summary="Download a model",
+    response_class=Response,
+    responses={200: {"content": {"application/octet-stream": BINARY}}},
+)
+def export_model(backend: BackendDep, ref: Ref, format: Literal["rsvr", "onnx"] = "rsvr") -> Response:
+    """Either format holds some of the training rows, as centres."""
+    loaded = backend.registry.resolve(ref)
+    if format == "onnx":
+        from rsvr.core.formats.onnx import to_onnx  # an optional dependency
+
+        file = to_onnx(loaded.model)
+    else:
+        file = backend.registry.export(loaded.ref)
+    return Response(file, headers=as_download(loaded, format), media_type="application/octet-stream")
+
+
+@router.get("/models/{ref}", summary="Describe a model")
+def describe_model(backend: BackendDep, ref: Ref) -> ModelVersion:
+    return backend.registry.describe(ref)
+
+
+@router.put(
+    "/models/{ref}", summary="Import a model file", status_code=201, openapi_extra=describe_body(FILE_BODIES)
+)
+async def import_model(
+    request: Request,
+    response: Response,
+    backend: BackendDep,
+    ref: Name,
+    promote: Annotated[bool, Query(description="Whether the new version goes live.")] = True,
+) -> ModelVersion:
+    """The file, as the export above or `rsvr fit` writes it, becomes the name's next version."""
+    file, form = await read_file(request)
+    refuse_unknown(dict(form), (), "form field")
+    added = await to_thread.run_sync(partial(backend.registry.import_model, ref, file, promote=promote))
+    response.headers["Location"] = f"/models/{added.name}:{added.version}"
+    return added
+
+
+@router.delete(
+    "/models/{ref}", summary="Remove a version, or a whole model", status_code=204, response_class=Response
+)
+def delete_model(
+    backend: BackendDep,
+    ref: Ref,
+    all: Annotated[
+        bool, Query(description="Needed with a bare name.", openapi_examples=example(True))
+    ] = False,
+) -> None:
+    """`power:3` removes that version and its data, unless an alias points at it."""
+    backend.registry.delete(ref, all_versions=all)

@@ -1,0 +1,206 @@
+"""The Open Inference Protocol (KServe and Triton's v2), over REST."""
+
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Path, Request, Response
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from rsvr.core.errors import InputError
+from rsvr.core.tables import Encoding, Limits
+from rsvr.core.tables.options import INFER
+from rsvr.core.tables.wording import quote
+from rsvr.service import inference
+from rsvr.service.api.bodies import read_body
+from rsvr.service.api.dependencies import BackendDep, Name, Ref, example
+from rsvr.service.api.errors import OpenInferenceError, documented
+from rsvr.service.api.openapi import describe_body, describe_json
+from rsvr.service.api.options import refuse_unknown, validate
+from rsvr.service.api.replies import json_reply
+from rsvr.service.api.tensors import Datatype, Parameters, Tensor, decode_tensors, encode_tensor
+from rsvr.service.api.uploads import read_json
+from rsvr.service.registry import Loaded
+
+router = APIRouter(tags=["Open Inference Protocol"], responses=documented(OpenInferenceError))
+
+Version = Annotated[int, Path(ge=1, openapi_examples=example(1))]
+
+_JSON_LENGTH = "Inference-Header-Content-Length"
+
+
+class RequestedOutput(BaseModel):
+    name: str
+    parameters: Parameters | None = None
+
+
+class InferenceRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    id: str | None = None
+    parameters: Parameters = Field({}, description="`interval` adds the outputs `lower` and `upper`.")
+    inputs: list[Tensor] = Field(min_length=1, description="One `[n, d]` tensor, or one for each feature.")
+    outputs: list[RequestedOutput] = []
+
+
+class InferenceResponse(BaseModel):
+    model_name: str
+    model_version: str
+    id: str = ""
+    outputs: list[Tensor]
+
+
+class TensorMetadata(BaseModel):
+    name: str
+    datatype: Datatype
+    shape: list[int]
+
+
+class ModelMetadata(BaseModel):
+    name: str
+    versions: list[str]
+    platform: str = "rsvr"
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+
+
+class ServerMetadata(BaseModel):
+    name: str = "rsvr"
+    version: str
+    extensions: list[str] = ["binary_tensor_data"]
+
+
+class ServerHealth(BaseModel):
+    live: bool = True
+    ready: bool = True
+
+
+class ModelReady(BaseModel):
+    name: str
+    ready: bool = True
+
+
+_INFER_BODY = describe_body(
+    describe_json(
+        InferenceRequest,
+        {"id": "1", "inputs": [{"name": "x", "shape": [2, 1], "datatype": "FP64", "data": [4, 5]}]},
+    )
+)
+
+
+@router.get("/v2")
+async def server_metadata(request: Request) -> ServerMetadata:
+    return ServerMetadata(version=request.app.version)
+
+
+@router.get("/v2/health/live", name="server_live")
+@router.get("/v2/health/ready", name="server_ready")
+async def server_health() -> ServerHealth:
+    """Predictions need no worker, so the server is ready as soon as it is live."""
+    return ServerHealth()
+
+
+@router.get("/v2/models/{ref}")
+def model_metadata(backend: BackendDep, ref: Ref) -> ModelMetadata:
+    loaded = backend.registry.resolve(ref)
+    return ModelMetadata(
+        name=loaded.name,
+        versions=[str(version) for version in backend.registry.entry(loaded.name).versions],
+        inputs=[
+            TensorMetadata(
+                name=column.name, datatype="FP64" if column.kind == "number" else "BYTES", shape=[-1, 1]
+            )
+            for column in loaded.model.encoding.columns
+        ],
+        outputs=[
+            TensorMetadata(name="predictions", datatype="FP64", shape=[-1]),
+            TensorMetadata(name="out_of_range", datatype="BOOL", shape=[-1]),
+        ],
+    )
+
+
+@router.get("/v2/models/{ref}/ready")
+async def model_ready(backend: BackendDep, ref: Ref) -> ModelReady:
+    return ModelReady(name=(await inference.load(backend.registry, ref)).name)
+
+
+@router.post("/v2/models/{ref}/infer", response_model=InferenceResponse, openapi_extra=_INFER_BODY)
+async def infer(request: Request, backend: BackendDep, ref: Ref) -> Response:
+    """Tensors may also follow the JSON as raw bytes, as Triton's clients send them."""
+    loaded, limits = await inference.load(backend.registry, ref), backend.settings.limits
+    body = await read_body(request)
+    split = _json_length(request, body)
+    sent = validate(InferenceRequest, await read_json(body[:split], limits))
+    return await inference.compute(
+        loaded, len(body), lambda: _answer(loaded, sent, memoryview(body)[split:], limits)
+    )
+
+
+@router.get("/v2/models/{name}/versions/{version}")
+def version_metadata(backend: BackendDep, name: Name, version: Version) -> ModelMetadata:
+    return model_metadata(backend, f"{name}:{version}")
+
+
+@router.get("/v2/models/{name}/versions/{version}/ready")
+async def version_ready(backend: BackendDep, name: Name, version: Version) -> ModelReady:
+    return await model_ready(backend, f"{name}:{version}")
+
+
+@router.post(
+    "/v2/models/{name}/versions/{version}/infer", response_model=InferenceResponse, openapi_extra=_INFER_BODY
+)
+async def version_infer(request: Request, backend: BackendDep, name: Name, version: Version) -> Response:
+    return await infer(request, backend, f"{name}:{version}")
+
+
+def _json_length(request: Request, body: bytes) -> int:
+    text = request.headers.get(_JSON_LENGTH, str(len(body)))
+    if not text.isdecimal() or float(text) > len(body):
+        raise InputError(f"{_JSON_LENGTH} is {quote(text)}, but the body has {len(body):,} bytes.")
+    return int(float(text))
+
+
+def _answer(loaded: Loaded, sent: InferenceRequest, binary: memoryview, limits: Limits) -> Response:
+    interval = sent.parameters.get("interval")
+    if isinstance(interval, str):
+        raise InputError(f"'interval' must be a number, such as 0.9, but is the text {quote(interval)}.")
+    rows = _rows(decode_tensors(sent.inputs, binary), loaded.model.encoding, limits)
+    outputs = inference.outputs(inference.predict(loaded, rows, interval))
+    wanted = {output.name: output.parameters or {} for output in sent.outputs} or {
+        name: {} for name in outputs
+    }
+    refuse_unknown(wanted, outputs, "output")
+    raw: list[bytes] = []
+    all_raw = sent.parameters.get("binary_data_output")
+    reply = {
+        "model_name": loaded.name,
+        "model_version": str(loaded.version),
+        **({} if sent.id is None else {"id": sent.id}),
+        "outputs": [
+            encode_tensor(name, outputs[name], raw if parameters.get("binary_data", all_raw) else None)
+            for name, parameters in wanted.items()
+        ],
+    }
+    if not raw:
+        return json_reply(reply)
+    head = orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY)
+    return Response(b"".join([head, *raw]), 200, {_JSON_LENGTH: str(len(head))}, "application/octet-stream")
+
+
+def _rows(arrays: dict[str, NDArray[Any]], encoding: Encoding, limits: Limits) -> inference.Rows:
+    (name, first), *others = arrays.items()
+    is_column = first.size == len(first) and name in encoding.features
+    if not others and not is_column:
+        return inference.rows_by_position(encoding, _cells(first), INFER, limits)
+    for name, values in arrays.items():
+        if values.size != len(values):
+            raise InputError(
+                f"The input {quote(name)} must have the shape [n] or [n, 1], not {list(values.shape)}."
+            )
+    return inference.rows_by_column(
+        {name: _cells(values.ravel()) for name, values in arrays.items()}, INFER, limits
+    )
+
+
+def _cells(values: NDArray[Any]) -> Any:
+    return values.tolist() if values.dtype == object else values

@@ -1,0 +1,89 @@
+"""Runs the API, with or without a worker, until it is told to stop."""
+
+import gc
+import logging
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from ipaddress import ip_address
+from threading import Event, Thread
+
+import uvicorn
+
+from rsvr.core.errors import RsvrError
+from rsvr.service.api.app import create_app
+from rsvr.service.backend import open_backend
+from rsvr.service.inference import warm_up
+from rsvr.service.logs import configure_logging
+from rsvr.service.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+_GRACE_SECONDS = 3
+_KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, so that it is the one to hang up
+_SWITCH_SECONDS = 0.0002  # the event loop waits this long each time it takes the GIL back from an upload
+
+
+def serve(settings: Settings, host: str, port: int, worker: bool) -> None:
+    _check_keys(settings)
+    configure_logging(settings.log_level)
+    # uvicorn raises the signal again once it has stopped. As an exception, it lets the worker stop too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        suppress(KeyboardInterrupt),
+        _bind(host, port, has_key=settings.api_key is not None) as sockets,
+        open_backend(settings, worker=worker) as backend,
+    ):
+        stopping = Event()
+        config = uvicorn.Config(
+            create_app(backend, stopping),
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        Thread(target=warm_up).start()
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        gc.freeze()  # a full collection would otherwise walk every imported module, mid-request
+        address = f"[{host}]" if ":" in host else host
+        logger.info("Serving on http://%s:%d", address, sockets[0].getsockname()[1])
+        _Server(config, stopping).run(sockets)
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, stopping: Event) -> None:
+        super().__init__(config)
+        self._stopping = stopping
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._stopping.set()
+        await super().shutdown(sockets)
+
+
+def _check_keys(settings: Settings) -> None:
+    if settings.predict_key is not None and settings.api_key in (None, settings.predict_key):
+        raise RsvrError("RSVR_PREDICT_KEY limits nothing unless RSVR_API_KEY is set, and to another value.")
+
+
+@contextmanager
+def _bind(host: str, port: int, has_key: bool) -> Iterator[list[socket.socket]]:
+    """Claim the port first, so that a service that cannot listen never starts a job."""
+    with ExitStack() as stack:
+        try:
+            found = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
+            family, kind, protocol, _, address = min(found)  # IPv4, where the name has both kinds
+            if not has_key and not ip_address(address[0]).is_loopback:
+                raise RsvrError(f"Set RSVR_API_KEY to serve on {host!r}: other machines can reach it there.")
+            listener = stack.enter_context(socket.socket(family, kind, protocol))
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind(address)
+        except OSError as error:
+            raise RsvrError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
+        yield [listener]
