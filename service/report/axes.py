@@ -26,7 +26,7 @@ class Axis:
     @classmethod
     def of_numbers(cls, title: str, low: float, high: float, *, whole: bool = False) -> "Axis":
         low, high = _padded(low, high)
-        places = ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
+        places = ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
         step, size = places[1] - places[0], max(abs(low), abs(high))
         return cls(
             title, low, high, {place: _label(place, step, size) for place in places if low <= place <= high}
@@ -75,7 +75,8 @@ def _label(value: float, step: float, size: float) -> str:
     if abs(value) < step / 2:
         return "0"
     if 1e-3 <= size < 1e7:
-        text = f"{value:{',' if size >= 1e4 else ''}.{max(-last_digit, 0)}f}"  # no comma in a year
+        grouping = "" if 1800 < size < 2200 else ","  # these may be years
+        text = f"{value:{grouping}.{max(-last_digit, 0)}f}"
     else:
         digits = max(math.floor(math.log10(abs(value))) - last_digit, 0)
         text = np.format_float_scientific(value, digits, trim="-", exp_digits=1).replace("+", "")

@@ -58,7 +58,7 @@ def predicted_against_actual(model: Model, dots: Dots) -> Chart:
 
 
 def effects(model: Model, dots: Dots) -> list[Chart]:
-    """The mean prediction as each main feature moves, on one shared scale, with the rows' errors around it."""
+    """The mean prediction as each main feature moves, on one scale, with the rows' errors around it."""
     summary, X = model.summary, _typical_rows(model, dots)
     ranked = by_relevance(summary)[:_MOST_EFFECTS]
     main = [name for name, share in ranked if share >= _LEAST_RELEVANCE] or [ranked[0][0]]
@@ -87,7 +87,7 @@ def effects(model: Model, dots: Dots) -> list[Chart]:
 
 
 def residuals(dots: Dots) -> list[Chart]:
-    """Against the prediction, which shows uneven noise, and in the file's order, which shows runs of faults."""
+    """By prediction, which shows uneven noise, and in the file's order, which shows runs of faults."""
     y = Axis.of_numbers("Actual − predicted", *extent(dots.residual[~dots.flagged], dots.residual, reach=8))
     across = [
         (Axis.of_numbers("Prediction", *extent(dots.prediction)), dots.prediction),

@@ -5,14 +5,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rsvr.core.tables.wording import count
 from rsvr.service.report import wording
 
-_LONGEST_TEXT = 200
-
-
-def _shorten(value: object) -> object:
-    """No one cell or name can swell the page."""
-    return value if len(text := str(value)) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + "…"
-
-
 _environment = Environment(
     loader=PackageLoader("rsvr.service.report"),
     autoescape=True,
@@ -26,7 +18,7 @@ _environment.filters |= {
     "number": wording.number,
     "percent": wording.percent,
     "r2": wording.r2,
-    "short": _shorten,
+    "short": wording.shorten,
 }
 _environment.globals |= {"count": count}
 

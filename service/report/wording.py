@@ -4,7 +4,6 @@ import math
 import re
 
 from rsvr.core.model import Summary
-from rsvr.core.tables.wording import quote
 
 MEASURED_ON = {"test": "the test rows", "held_out": "held-out rows", "training": "its own training rows"}
 ERRORS = {
@@ -14,7 +13,7 @@ ERRORS = {
     "RMSE, all rows": "rmse",
 }
 
-_LONG_DECIMAL = re.compile(r"-?\d{1,7}\.\d{7,}")
+_LONG_DECIMAL = re.compile(r"-?\d{1,4}\.\d{7,}")
 _SAME = 0.03  # errors closer than this share are called equal
 _ROUNDING = 1e-9  # of the target's size: smaller errors are called none
 
@@ -39,6 +38,12 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:.0%}"
 
 
+def shorten(value: object, longest: int = 200) -> str:
+    """No one cell or name can swell the page."""
+    text = str(value)
+    return text if len(text) <= longest else text[:longest] + "…"
+
+
 def apart_from(value: float, other: float) -> str:
     """With enough digits to show how it differs from `other`."""
     gap = abs(value - other) or 1.0
@@ -53,9 +58,8 @@ def cell(value: object) -> str:
     """A table's cell, with its digits cut short if it is a long decimal."""
     if value is None:
         return "–"
-    if isinstance(value, float) or (isinstance(value, str) and _LONG_DECIMAL.fullmatch(value)):
-        return f"{float(value):.7g}"
-    return str(value)
+    text = str(value)
+    return f"{float(text):.6g}" if _LONG_DECIMAL.fullmatch(text) else shorten(text)
 
 
 def by_relevance(summary: Summary) -> list[tuple[str, float]]:
@@ -71,10 +75,10 @@ def headline(summary: Summary) -> str:
 def _accuracy(summary: Summary) -> str:
     metrics = summary.metrics
     error = _beyond_rounding(metrics.model.median_error, summary)
-    miss = f"by {number(error)}" if error else "by nothing"
+    target = shorten(summary.target, 80)
     return (
-        f"On {MEASURED_ON[metrics.measured_on]}, this model typically misses {quote(summary.target)} {miss}"
-        f"{_comparison(summary)}."
+        f"On {MEASURED_ON[metrics.measured_on]}, this model predicts {target} "
+        f"with a typical error of {number(error)}{_comparison(summary)}."
     )
 
 

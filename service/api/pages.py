@@ -1,0 +1,80 @@
+"""The pages for people. They are drawn in service/report."""
+
+import secrets
+from typing import Any, get_args
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
+
+from rsvr.core.params import MethodName
+from rsvr.core.tables import read_table
+from rsvr.core.tables.options import DateOrder, DecimalMark, ReadOptions
+from rsvr.service.api.bodies import read_body
+from rsvr.service.api.dependencies import BackendDep, Offset, Ref
+from rsvr.service.api.errors import documented
+from rsvr.service.api.uploads import in_upload_thread
+from rsvr.service.report import wording
+from rsvr.service.report.templating import render
+
+router = APIRouter(responses=documented())
+
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
+_READING = {"sheet": (), "decimal": get_args(DecimalMark), "date_order": get_args(DateOrder)}
+_MODELS_A_PAGE = 50
+_PREVIEW_ROWS = 4
+
+
+@router.get("/", include_in_schema=False)
+def home(backend: BackendDep, offset: Offset = 0) -> Response:
+    nonce = secrets.token_urlsafe()
+    page = render(
+        "home.html",
+        models=backend.registry.page(_MODELS_A_PAGE, offset),
+        offset=offset,
+        page_size=_MODELS_A_PAGE,
+        methods=get_args(MethodName),
+        reading=_READING,
+        nonce=nonce,
+    )
+    return _html(page, f"{_POLICY}; script-src 'nonce-{nonce}'; connect-src 'self'")
+
+
+@router.post("/preview", include_in_schema=False)
+async def preview(
+    request: Request,
+    backend: BackendDep,
+    sheet: str | None = None,
+    decimal: DecimalMark | None = None,
+    date_order: DateOrder | None = None,
+) -> Any:
+    """For the home page: a file's columns and first rows, as a fit would read them. It stores nothing."""
+    options = ReadOptions(sheet=sheet, decimal=decimal, date_order=date_order)
+    table = await in_upload_thread(read_table, await read_body(request), options, backend.settings.limits)
+    head = table.frame.head(_PREVIEW_ROWS).rows()
+    return {
+        "columns": table.columns,
+        "rows": len(table),
+        "head": [[wording.cell(cell) for cell in row] for row in head],
+    }
+
+
+@router.get(
+    "/models/{ref}/report",
+    tags=["Outliers"],
+    summary="Get the report",
+    response_class=Response,
+    responses={200: {"content": {"text/html": {}}}},
+)
+def report(backend: BackendDep, ref: Ref) -> Response:
+    """One page of HTML that needs no other file."""
+    from rsvr.service.report.page import render_report  # it needs matplotlib, and predictions must not
+
+    registry = backend.registry
+    loaded = registry.resolve(ref)
+    imported = registry.describe(loaded.ref).job is None
+    training = None if imported else (registry.training_table(loaded.ref), registry.verdicts(loaded.ref))
+    return _html(render_report(loaded.model, loaded.name, training, loaded.version), _POLICY)
+
+
+def _html(page: str, policy: str) -> Response:
+    return HTMLResponse(page, headers={"Content-Security-Policy": policy, "Cache-Control": "no-store"})
