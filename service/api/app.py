@@ -7,7 +7,18 @@ from fastapi import Depends
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
-from rsvr.service.api import errors, fit, jobs, mlflow, models, monitoring, open_inference, outliers, predict
+from rsvr.service.api import (
+    errors,
+    fit,
+    jobs,
+    mlflow,
+    models,
+    monitoring,
+    open_inference,
+    outliers,
+    pages,
+    predict,
+)
 from rsvr.service.api.dependencies import refuse_unknown_query
 from rsvr.service.api.gateway import Gateway
 from rsvr.service.api.openapi import declare_key
@@ -21,7 +32,7 @@ the others use it, and the last removes it. If the service has a key, enter it u
 """
 
 # The page of docs follows this order, so `models` comes last: it ends by deleting the example.
-_ROUTES = (fit, predict, jobs, outliers, open_inference, mlflow, monitoring, models)
+_ROUTES = (fit, predict, jobs, outliers, pages, open_inference, mlflow, monitoring, models)
 
 
 def create_app(backend: Backend, stopping: Event) -> ASGIApp:

@@ -119,7 +119,7 @@ def learning(model: Model) -> list[Chart]:
         chart = Chart(
             x, Axis.of_numbers(title, values[shown].min(), values[shown].max()), f"{title} by epoch"
         )
-        chart.line("model", shown + 1.0, values[shown])
+        chart.line("model", (shown + 1).astype(np.float64), values[shown])
         charts.append(chart)
     return charts
 
@@ -132,7 +132,8 @@ def _typical_rows(model: Model, dots: Dots) -> Floats:
 
 def _mean_prediction(model: Model, sweep: Sweep, background: Floats) -> Floats:
     predictions = model.network.predict(sweep.applied(background))
-    return predictions.reshape(*sweep.grid.shape, len(background)).mean(axis=-1)
+    means: Floats = predictions.reshape(*sweep.grid.shape, len(background)).mean(axis=-1)
+    return means
 
 
 def _scatter_placed(chart: Chart, x: Floats, y: Floats, flagged: Mask) -> None:
