@@ -68,6 +68,9 @@ def split_columns(X: Any, limits: Limits) -> Sequence[Any]:
     if widths.count(widths[0]) != len(widths):
         odd = next(number for number, width in enumerate(widths) if width != widths[0])
         raise InputError(f"The rows of X must have one length, but row {odd} differs from row 0.")
+    first = [X[0]] if widths[0] is None else X[0]
+    if any(isinstance(cell, list | tuple | dict) for cell in first):
+        raise InputError(f"The cells of X must be single values, but row 0 is {quote(X[0])}.")
     if widths[0] is None:
         return [X]
     limits.check_shape(len(X), widths[0])

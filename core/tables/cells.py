@@ -21,6 +21,7 @@ MISSING_MARKS = frozenset(
     | {mark * length for mark in "-.*" for length in range(1, 8)}
 )
 _MISSING_LIST = sorted(MISSING_MARKS)
+LETTER_CASES = (str.lower, str.upper, str.title, str.capitalize)
 
 
 def is_missing(text: pl.Series) -> Mask:
@@ -64,7 +65,8 @@ def describe_cells(cells: Cells, chosen: Mask, rows: Indices | None = None) -> s
 def as_cells(name: str, values: Any) -> Cells:
     """A list, an array, or a pandas or polars series, as numbers, times, booleans or text."""
     if isinstance(values, pl.Series):
-        return _from_series(name, values)
+        # polars would take a name such as * or ^a$ for a pattern.
+        return _from_series(name, values.alias(""))
     if hasattr(values, "iloc"):
         return _from_pandas(name, values)
     if isinstance(values, np.ndarray):

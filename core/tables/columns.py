@@ -20,11 +20,11 @@ from rsvr.core.tables.levels import Lookup, distinct_cells
 from rsvr.core.tables.numbers import PLAIN, Notation, read_numbers
 from rsvr.core.tables.options import DateOrder
 from rsvr.core.tables.table import Source
-from rsvr.core.tables.times import DAY, Scale, read_times
+from rsvr.core.tables.times import DAY, Scale, Style, read_times
 from rsvr.core.tables.wording import quote
 
 _ISO_MOMENT = re.compile(
-    r"[12]\d{3}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII
+    r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII
 )
 
 
@@ -109,11 +109,12 @@ class TimeColumn(_Continuous):
         return 1 + 2 * len(self.cycles) + self.gaps
 
     def read(self, cells: Cells, source: Source, lenient: bool = False) -> Floats:
-        times = read_times(self.name, cells, source.options.date_order, self.order, self.scale)
-        wrong_kind = ~np.isnan(times.seconds) & (times.clock and not self.clock)
+        style = Style(self.clock, self.order, self.scale)
+        seconds, unreadable, found = read_times(self.name, cells, source.options.date_order, style)
         if not lenient:
-            self._refuse(cells, times.unreadable | wrong_kind, "times of day" if self.clock else "dates")
-        return times.seconds % DAY if self.clock and not times.clock else times.seconds
+            lacks_date = ~np.isnan(seconds) & (found.clock and not self.clock)
+            self._refuse(cells, unreadable | lacks_date, "times of day" if self.clock else "dates")
+        return seconds % DAY if self.clock and not found.clock else seconds
 
     def read_cell(self, cell: object) -> float:
         if self.clock or not isinstance(cell, str) or not _ISO_MOMENT.fullmatch(cell):

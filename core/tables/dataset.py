@@ -170,7 +170,7 @@ def _column_warnings(
         f"Left out {listing(names, 12)}, because {reason if len(names) == 1 else 'each' + reason[2:]}."
         for reason, names in by_reason.items()
     ]
-    if len(mirrors := mirrors_target(X, y)):
+    if len(encoding.columns) > 1 and len(mirrors := mirrors_target(X, y)):
         names = [encoding.features[owner] for owner in np.unique(encoding.owners[mirrors])]
         warnings.append(
             f"The target is all but equal to {listing(names, 5)}, up to units. If that is not known when "

@@ -2,15 +2,16 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, takewhile, zip_longest
 
 import numpy as np
 import polars as pl
 
 from rsvr.core.errors import InputError, TooLargeError
+from rsvr.core.tables.cells import as_series
 from rsvr.core.tables.dialect import GAP, NO_SEPARATOR, SPACE, find_separator, split_lines
 from rsvr.core.tables.header import HEAD_ROWS, Header, Row, find_header
 from rsvr.core.tables.numbers import evident_decimal
@@ -35,7 +36,8 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Table:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     declared = _SEPARATOR_LINE.match(text)
     begin = declared.end() if declared else 0
-    lines = _lines_at(text, begin, HEAD_ROWS)
+    comments = len(list(takewhile(lambda line: line.startswith("#"), _lines_from(text, begin))))
+    lines = list(islice(_lines_from(text, begin), comments + HEAD_ROWS))
     if not lines:
         raise InputError("The table has no rows of data.")
     separator = declared[1].decode() if declared else find_separator(lines)
@@ -45,7 +47,7 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Table:
     lines_above = ends[header.start - 1] if header.start else 0
     offset = begin + len("".join(lines[:lines_above]).encode())
 
-    large = len(lines) == HEAD_ROWS or len(text) > _HEAD_BYTES
+    large = len(lines) >= HEAD_ROWS or len(text) > _HEAD_BYTES
     sample = [*rows[header.start :], *(_later_rows(text, offset, separator) if large else ())]
     width = max(map(len, [header.names or [""], *sample]))
     limits.check_shape(max(count_lines(text) - SPARE_LINES, 0), width)
@@ -60,7 +62,9 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Table:
     if frame is None:
         frame = _read_forgivingly(text, offset, separator, width, limits)
     table = tidy(frame, header, source, limits)
-    if separator in (SPACE, GAP) and len(short := table.frame[:, -1].is_null().arg_true()):
+    if separator in (SPACE, GAP) and len(
+        short := as_series(table.cells[table.columns[-1]]).is_null().arg_true()
+    ):
         raise InputError(
             f"Row {short[0]} has fewer cells than the header, and with spaces between the cells there is no "
             "telling which is missing. Write NA for a missing value, or separate the cells with commas."
@@ -74,18 +78,14 @@ def count_lines(text: bytes) -> int:
     return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
 
 
-def _lines_at(text: bytes, start: int, most: int) -> list[str]:
-    """Whole lines from `start` on."""
+def _lines_from(text: bytes, start: int) -> Iterator[str]:
+    """As many whole lines as are worth studying."""
     stream = io.BytesIO(text)
     stream.seek(start)
-    lines: list[str] = []
-    while (
-        len(lines) < most and stream.tell() - start < _HEAD_BYTES and (line := stream.readline(LONGEST_LINE))
-    ):
+    while stream.tell() - start < _HEAD_BYTES and (line := stream.readline(LONGEST_LINE)):
         if len(line) == LONGEST_LINE:
             raise TooLargeError(f"A line passes the limit of {LONGEST_LINE:,} bytes.")
-        lines.append(line.decode())
-    return lines
+        yield line.decode()
 
 
 def _later_rows(text: bytes, offset: int, separator: str) -> list[Row]:
@@ -95,7 +95,9 @@ def _later_rows(text: bytes, offset: int, separator: str) -> list[Row]:
         last_lines = max(text.rfind(b"\n", offset, last_lines), offset)
     places = [*np.linspace(offset, last_lines, 8, endpoint=False, dtype=int)[1:], last_lines]
     starts = [text.find(b"\n", place) + 1 or len(text) for place in places]
-    return [row for start in starts for _, row in split_lines(_lines_at(text, start, 30), separator)]
+    return [
+        row for start in starts for _, row in split_lines(islice(_lines_from(text, start), 30), separator)
+    ]
 
 
 def _with_row_labels(header: Header, rows: Sequence[Row], last_line: str, separator: str) -> Header:

@@ -42,7 +42,7 @@ def _clean(line: str, separator: str) -> str:
 
 
 def find_separator(lines: Sequence[str]) -> str:
-    text = "".join(lines)
+    text = "".join([line for line in lines if not line.startswith("#")] or lines)
     best, best_score, best_rows = NO_SEPARATOR, 0.0, list[Row]()
     for separator in _SEPARATORS:
         if separator in text:

@@ -88,7 +88,8 @@ class Encoding(BaseModel):
             if len(names) == width:
                 return names
         raise InputError(
-            f"X has {count(width, 'column')}, but the model takes {len(self.inputs):,}: {listing(self.inputs)}."
+            f"X has {count(width, 'column')}, "
+            f"but the model takes {len(self.inputs):,}: {listing(self.inputs)}."
         )
 
     def bind_array(self, X: Any, options: ReadOptions = INFER, limits: Limits = DEFAULT_LIMITS) -> Table:

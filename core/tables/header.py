@@ -91,7 +91,7 @@ def find_header(rows: Sequence[Row]) -> Header:
         if not _heads_columns(rows[position:], body):
             return Header(None, position, [row for row in rows[:position] if any(row)], body)
     start = position + 1
-    while start < len(rows) and (not any(rows[start]) or _annotates(rows[start], body)):
+    while start < len(rows) and (not any(rows[start]) or _annotates(rows, start, body)):
         start += 1
     names = list(rows[position])
     if names:
@@ -138,7 +138,7 @@ def _outranks(later: Row, earlier: Row, between: Sequence[Row], body: Body) -> b
         return lead > 2  # else `later` is a bad row amid the data
     if not all(map(any, between)):
         return lead >= 0
-    if _has_units(later) and lead <= 2 and not (lead > 0 and filled(earlier) == 1):
+    if _has_units(later) and (lead <= 0 or filled(earlier[1:]) >= len(body.used - {0})):
         return False
     # Above a table of two columns, "Station,Oslo" is as wide as the header.
     return lead > 0 or (lead == 0 and (is_comment(earlier) != is_comment(later) or _is_detail(earlier)))
@@ -155,8 +155,11 @@ def _has_units(row: Row) -> bool:
     return bool(cells) and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
 
 
-def _annotates(row: Row, body: Body) -> bool:
+def _annotates(rows: Sequence[Row], position: int, body: Body) -> bool:
     """Whether a row under the header is a row of units or descriptions, or a rule, rather than data."""
+    row = rows[position]
+    if len(row) > 1 and set(row) <= {"-", ""}:  # "no unit", unless the data uses it for "no value"
+        return not any("-" in later for later in rows[position + 1 :])
     cells = body.value_cells(row)
     if not cells or any(map(is_value, cells)):
         return False

@@ -13,10 +13,17 @@ from rsvr.core.tables.columns import CategoryColumn, Column, NumberColumn, TimeC
 from rsvr.core.tables.levels import find_levels
 from rsvr.core.tables.numbers import Reading, common_unit, looks_like_number, read_numbers
 from rsvr.core.tables.options import ColumnType
-from rsvr.core.tables.relevance import CONSTANT, EMPTY, holds_codes, useless_levels, useless_numbers
+from rsvr.core.tables.relevance import (
+    CONSTANT,
+    EMPTY,
+    holds_codes,
+    names_a_date,
+    useless_levels,
+    useless_numbers,
+)
 from rsvr.core.tables.roles import few_unreadable
 from rsvr.core.tables.table import Source
-from rsvr.core.tables.times import DAY, Times, looks_like_time, read_times
+from rsvr.core.tables.times import DAY, Times, looks_like_time, read_times, scale_of
 from rsvr.core.tables.wording import count, quote
 
 _CYCLES = {"daily": DAY, "weekly": 7 * DAY, "yearly": 365.2425 * DAY}
@@ -51,9 +58,13 @@ class Candidate:
             return self._category()
         if declared == "time" or (declared is None and self._is_temporal()):
             return self._time(self._read_times())
-        if declared == "number" or not (is_text(self.cells) or self._is_boolean()):
+        if declared == "number":
             return self._number(read_numbers(self.name, self.cells, self.source))
-        return self._category() if self._is_boolean() else self._examine_text(as_series(self.cells))
+        if is_text(self.cells):
+            return self._examine_text(as_series(self.cells))
+        if self._is_boolean():
+            return self._category()
+        return self._number_or_date(read_numbers(self.name, self.cells, self.source))
 
     def _is_temporal(self) -> bool:
         return isinstance(self.cells, pl.Series) and self.cells.dtype in (pl.Date, pl.Datetime, pl.Time)
@@ -77,8 +88,23 @@ class Candidate:
             return self._category()
         reading = read_numbers(self.name, text, self.source)
         if reading.unreadable is None or few_unreadable(reading.values, int(reading.unreadable.sum())):
-            return self._number(reading)
+            return self._number_or_date(reading)
         return self._category(f"it has no number in {self._describe(reading.unreadable)}")
+
+    def _number_or_date(self, reading: Reading) -> Finding:
+        """A spreadsheet's day numbers, or 20240131, are dates if the column's name says so."""
+        if names_a_date(self.name) and scale_of(reading.values) in ("serial_days", "yyyymmdd"):
+            times = self._read_times()
+            if few_unreadable(times.seconds, int(times.unreadable.sum())):
+                finding = self._time(times)
+                finding.warnings.append(self._retyped("dates", "its name and its numbers suggest them"))
+                return finding
+        return self._number(reading)
+
+    def _retyped(self, kind: str, because: str) -> str:
+        return (
+            f"Column {quote(self.name)} is read as {kind}, since {because}. The option types overrules this."
+        )
 
     def _describe(self, chosen: Mask) -> str:
         return describe_cells(self.cells, chosen, self.rows)
@@ -108,7 +134,7 @@ class Candidate:
         present = times.seconds[~np.isnan(times.seconds)]
         moments = np.unique(present)
         first, last = moments[[0, -1]] if len(moments) else (0.0, 0.0)
-        cycles = _spanned_cycles(moments, times.clock)
+        cycles = _spanned_cycles(moments, times.style.clock)
         column = TimeColumn(
             name=self.name,
             fill=_middle(present),
@@ -116,13 +142,11 @@ class Candidate:
             strays=self._strays(times.unreadable),
             origin=first,
             last=last,
-            scale=times.scale,
             cycles=[_CYCLES[cycle] for cycle in cycles],
-            clock=times.clock,
-            order=times.order,
+            **times.style._asdict(),
         )
         parts = ", ".join(["a trend", *(f"a {cycle} cycle" for cycle in cycles)])
-        note = f"Used as a time{' of day' if times.clock else ''}: {parts}"
+        note = f"Used as a time{' of day' if times.style.clock else ''}: {parts}"
         finding = Finding(column, times.seconds, note, {0: EMPTY, 1: CONSTANT}.get(len(moments)))
         return self._with_gaps(finding, len(present), times.unreadable, "date or time")
 
@@ -149,10 +173,7 @@ class Candidate:
         column = CategoryColumn(name=self.name, levels=levels, vectors=vectors.tolist())
         finding = Finding(column, positions.astype(np.float64), note, useless, held_out=held_out)
         if because:
-            finding.warnings.append(
-                f"Column {quote(self.name)} is read as a category, since {because}. "
-                "The option types overrules this."
-            )
+            finding.warnings.append(self._retyped("a category", because))
         return finding
 
 

@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from rsvr.core.arrays import Indices
-from rsvr.core.tables.cells import MISSING_MARKS, Cells, as_series
+from rsvr.core.tables.cells import LETTER_CASES, MISSING_MARKS, Cells, as_series
 
 Cell = str | int | float | None
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _BOOLEANS = {"yes": "true", "no": "false"}
+_MISSING = MISSING_MARKS - {"none", "nil"}  # "None" is often a level beside "Low" and "High"
 _WHOLE = re.compile(r"(-?[0-9]+)\.0+")
 
 
@@ -53,6 +54,10 @@ class Lookup:
         self._by_key = {_key(level): position for position, level in enumerate(levels)}
         if self._by_key.keys() - {""} == {"true", "false"}:
             self._by_key |= {"1": self._by_key["true"], "0": self._by_key["false"]}
+        # Unless training had both, "None" and a missing value stand for each other.
+        for key, other in (("", "none"), ("none", "")):
+            if other in self._by_key:
+                self._by_key.setdefault(key, self._by_key[other])
         # A program that held the code 007 as a number sends 7.
         self._by_value = defaultdict(list)
         for position, level in enumerate(levels):
@@ -69,7 +74,7 @@ class Lookup:
 
 def _spelling(cell: Cell) -> str:
     text = unicodedata.normalize("NFKC", " ".join(str(cell).split()))
-    if cell is None or text.lower() in MISSING_MARKS:
+    if cell is None or text.lower() in _MISSING:
         return ""
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text
@@ -77,8 +82,7 @@ def _spelling(cell: Cell) -> str:
 
 def _key(spelling: str) -> str:
     """Male, male and MALE are one word, but mW and MW, or the codes a7 and A7, are two."""
-    lower = spelling.lower()
-    is_word = len(spelling) > 2 and spelling.replace(" ", "").isalpha()
-    if is_word and spelling in (spelling.upper(), spelling.title(), spelling.capitalize()):
-        spelling = lower
-    return _BOOLEANS.get(lower, spelling)
+    word = spelling.removesuffix(".")
+    is_word = len(word) > 2 and word.replace(" ", "").isalpha()
+    key = word.lower() if is_word and any(word == spell(word) for spell in LETTER_CASES) else spelling
+    return _BOOLEANS.get(key.lower(), key)

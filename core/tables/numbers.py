@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from rsvr.core.arrays import Floats, Mask
 from rsvr.core.errors import InputError
-from rsvr.core.tables.cells import Cells, is_missing, sample_text
+from rsvr.core.tables.cells import LETTER_CASES, Cells, is_missing, sample_text
 from rsvr.core.tables.options import DecimalMark
 from rsvr.core.tables.table import Source
 from rsvr.core.tables.wording import quote
@@ -37,6 +37,7 @@ _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _UNDRESS = [(_DECORATION, ""), ("^[−–]", "-"), (r"^\((.+)\)$", "-${1}"), ("^([0-9.,]+)-$", "-${1}")]
 _UNDRESS_ONE = [(re.compile(pattern), new.replace("${1}", r"\1")) for pattern, new in _UNDRESS]
 _WITH_UNIT = re.compile(r"[-+−]?[0-9][0-9.,]*(?:\s([^\W\d][\w/.]{0,11}|°.?)|(°.?|[a-z]{2,3}|[ms]))")
+_BOOLEANS = {spell(word): digit for word, digit in [("true", "1"), ("false", "0")] for spell in LETTER_CASES}
 _SAMPLE = 200
 
 
@@ -126,7 +127,7 @@ def _read_text(name: str, text: pl.Series, source: Source, trained: Notation | N
         if mark is None and bare.str.contains(_EITHER_WAY).any():
             mark = _settle(_undress(text.drop_nulls()), source, known.decimal)
             mark = mark or _point_or_refuse(name, bare, point_is_usual)
-        found = _convert(bare, mark or ".").to_numpy()
+        found = _convert(bare.replace(_BOOLEANS), mark or ".").to_numpy()
         values[hard], unreadable[hard] = np.where(np.isfinite(found), found, np.nan), ~np.isfinite(found)
         has_commas = bare.str.contains(",", literal=True).any()
     telling = mark == "," or has_commas or source.options.decimal
@@ -197,7 +198,7 @@ def _point_or_refuse(name: str, bare: pl.Series, point_is_usual: bool) -> Decima
     if undecided.is_empty():
         return "."
     cell = undecided[0]
-    fraction = "," if "," in cell else "."
+    fraction: DecimalMark = "," if "," in cell else "."
     raise InputError(
         f"Column {quote(name)} is ambiguous: {quote(cell)} may be {cell.replace(fraction, '')} or a number "
         f"with three decimals. Set the option decimal to '{_OTHER[fraction]}' for the first, "

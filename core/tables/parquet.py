@@ -31,6 +31,6 @@ def read_parquet(data: bytes, options: ReadOptions, limits: Limits) -> Table:
     ) as error:
         raise InputError(f"The Parquet file is damaged and cannot be read: {quote(error)}.") from None
     # A long text that repeats is stored once, on disk and so far in memory.
-    texts = [cells.cast(pl.Binary) for cells in frame if cells.dtype in (pl.String, pl.Binary)]
+    texts = [cells.alias("").cast(pl.Binary) for cells in frame if cells.dtype in (pl.String, pl.Binary)]
     limits.check_bytes(sum(int(cells.bin.size().cast(pl.Int64).sum()) for cells in texts))
     return table_from_frame(frame, options, limits)

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import re
 import zlib
 
@@ -20,6 +21,7 @@ _GZIP, _ZIP, _PARQUET, _OLD_OFFICE = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15", b"
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[\[\]{]|\{\s*["}])')
 _JSON_LINES = re.compile(rb"\s*\{[^\n]*\}\s*\n\s*\{")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _FORMATS = "Send CSV or other delimited text, xlsx, Parquet or JSON rows, plain or in gzip."
 
 
@@ -63,13 +65,11 @@ def _gunzip(data: bytes, limits: Limits) -> bytes:
 
 def _to_utf8(data: bytes) -> bytes:
     if not data.isascii() or b"\0" in data:
-        # Unrestricted guessing garbles short Western files.
-        match = charset_normalizer.from_bytes(
-            data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9
-        ).best()
-        if match is None:
+        # Unrestricted guessing garbles short Western files, and so does ranking the matches by tidiness.
+        matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+        if not matches:
             raise InputError(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_FORMATS}")
-        data = str(match).encode()
+        data = str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding))).encode()
     if 20 * len(_CONTROL.findall(data[:4096])) > len(data[:4096]) + 20:
         raise InputError(f"The file is not a table: it holds binary data. {_FORMATS}")
     # Fixed-width exports pad with NUL, and DOS ends a file with Ctrl-Z.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rsvr.core.arrays import Floats, Indices
+from rsvr.core.tables.cells import spread
 
 EMPTY = "it is empty"
 CONSTANT = "it is constant"
@@ -19,6 +20,7 @@ _IDENTIFIER_NAME = re.compile(
 )
 _ROW_LABEL_NAME = re.compile(r"column 1")  # pandas and R leave the header of their row labels blank
 _CODE_NAME = re.compile(r"\b(id|code|zip|zipcode|postcode|postal|plz|fips|sku)\b")
+_DATE_NAME = re.compile(r"\b(date|datetime|datum|fecha|yyyymmdd)\b")
 _PROSE_NAME = re.compile(r"\b(comment|note|remark|description)s?\b")
 
 
@@ -61,15 +63,27 @@ def holds_codes(name: str, sample: Sequence[str]) -> bool:
     return bool(_CODE_NAME.search(_words(name))) or (len(lengths) == 1 and min(lengths) >= 5)
 
 
+def names_a_date(name: str) -> bool:
+    return bool(_DATE_NAME.search(_words(name)))
+
+
 def mirrors_target(X: Floats, y: Floats) -> Indices:
-    """The columns that, rescaled, equal the target to within 1% of its spread in nine rows of ten."""
-    step = len(y) // 200 + 1
-    if len(y) < 10:
+    """The columns that, in other units, equal the target to within 3% of its spread in most rows."""
+    sample = spread(len(y), 128)
+    # Rows at the usual value prove nothing: no rain and no runoff agree on every dry day.
+    sample = sample[y[sample] != _quantile(y[sample], 0.5)]
+    if len(sample) < 10:
         return np.empty(0, dtype=np.int64)
+    sample = sample[np.argsort(y[sample])]
+    X, target, half = X[sample], y[sample, None], len(sample) // 2
     with np.errstate(all="ignore"):
-        both = np.column_stack([X[::step], y[::step]])
-        ordered = np.sort(both, axis=0)
-        low, high = ordered[len(both) // 10], ordered[-1 - len(both) // 10]
-        scaled = (both - (low + high) / 2) / (high - low)
-        near = [np.mean(np.abs(scaled[:, :-1] - sign * scaled[:, -1:]) < 0.01, axis=0) for sign in (1, -1)]
-    return np.flatnonzero(np.maximum(*near) >= 0.9)
+        slope = _quantile((target[-half:] - target[:half]) / (X[-half:] - X[:half]), 0.5)
+        misses = target - slope * X
+        misses = np.abs(misses - _quantile(misses, 0.5))
+        width = (target[3 * len(sample) // 4] - target[len(sample) // 4]) / 1.349
+        return np.flatnonzero(_quantile(misses, 0.7) < 0.03 * width)
+
+
+def _quantile(values: Floats, share: float) -> Floats:
+    """Down each column. A plain sort spares a small fit the overhead of np.quantile."""
+    return np.asarray(np.sort(values, axis=0)[int(share * len(values))])

@@ -12,7 +12,7 @@ from rsvr.core.tables.wording import quote
 
 def few_unreadable(values: Floats, unreadable: int) -> bool:
     """Whether at most a tenth of the filled cells are unreadable, so that they can count as missing."""
-    return 9 * unreadable <= np.count_nonzero(~np.isnan(values))
+    return 9 * unreadable <= int(np.count_nonzero(~np.isnan(values)))
 
 
 def read_target(name: str, cells: Cells, source: Source, trained: Notation | None = None) -> Reading:

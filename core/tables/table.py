@@ -70,4 +70,4 @@ class Table:
     def from_bytes(cls, data: bytes) -> Self:
         """The inverse of `to_bytes`. Users' files go through `read_table`, which applies the limits."""
         source = Source.model_validate_json(pl.read_parquet_metadata(io.BytesIO(data))[_METADATA_KEY])
-        return cls(pl.read_parquet(io.BytesIO(data)).to_dict(), source)
+        return cls({cells.name: cells.alias("") for cells in pl.read_parquet(io.BytesIO(data))}, source)

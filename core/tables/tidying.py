@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -82,7 +83,12 @@ def _cut_footer(frame: pl.DataFrame, empty: Indices, body: Body) -> tuple[pl.Dat
         elif not body.valued or not all(map(is_label, body.value_cells(row))):
             break
     end -= len(tail) - first
-    if end > 3 and not tail[first - 1][0] and _sums_up(frame[:end], body):
+    # "Total" may be a brand and "Average" a grade, so in a column of text the numbers decide.
+    while first < len(tail) and _may_be_data(tail[first], tail[first - 1], body):
+        if _sums_up(frame[: end + 1], body, labelled=True):
+            break
+        first, end = first + 1, end + 1
+    if end > 3 and not tail[first - 1][0] and _sums_up(frame[:end], body, labelled=False):
         first, end = first - 1, end - 1
     return frame[:end], [row for row in tail[first:] if any(row)]
 
@@ -97,23 +103,30 @@ def _is_note(row: Row, above: Sequence[Row], body: Body) -> bool:
     short = filled(row) < body.typical
     if _NOTE.fullmatch(lead):
         return column in body.valued or short or not any(above[-1])
+    if body.typical == 1:  # with no other cells to go by, stray text is a bad value
+        return not any(above[-1])
     if not all(map(is_label, cells)):
         return False
     sentence = ": " in lead or lead.count(" ") >= (2 if column in body.valued else 4)
     return (sentence and short) or (column in body.valued and (sentence or (short and filled(row) == 1)))
 
 
-def _sums_up(frame: pl.DataFrame, body: Body) -> bool:
-    """Whether the last row is a row of totals that lacks a label."""
-    sums = []
+def _may_be_data(row: Row, above: Row, body: Body) -> bool:
+    labels = [column for column, cell in enumerate(row) if _TOTAL.fullmatch(cell)]
+    return bool(labels) and labels[0] not in body.valued and any(above) and filled(row) >= body.typical
+
+
+def _sums_up(frame: pl.DataFrame, body: Body, labelled: bool) -> bool:
+    """Whether the last row holds the sums of the others or, if it has such a label, their means."""
+    matches = []
     for position in body.valued:
-        try:
+        with suppress(InputError):
             values = read_numbers("", frame.to_series(position), Source()).values
-        except InputError:
-            continue
-        if np.isfinite(values[-1]) and np.count_nonzero(np.nan_to_num(values)) > 3:
-            sums.append(np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-4, atol=0))
-    return 2 * sum(sums) > len(sums)
+            last, others = values[-1], values[:-1][~np.isnan(values[:-1])]
+            if np.isfinite(last) and np.count_nonzero(others) > (1 if labelled else 2):
+                summaries = [others.sum(), others.mean()] if labelled else [others.sum()]
+                matches.append(np.isclose(last, summaries, rtol=0.01 if labelled else 1e-4, atol=0).any())
+    return bool(2 * sum(matches) >= len(matches) > 0 if labelled else 2 * sum(matches) > len(matches))
 
 
 def _asides(frame: pl.DataFrame, header: Header) -> Indices:
@@ -142,8 +155,9 @@ def _label_columns(frame: pl.DataFrame, names: list[str] | None) -> tuple[list[s
     for column in frame.get_columns()[len(names) :]:
         if len(spilled := (~_blank(column)).arg_true()):
             raise InputError(
-                f"Row {spilled[0]} has more cells than the header's {len(names):,}: {quote(column[spilled[0]])} "
-                "is left over. A cell that holds the separator needs quotes around it."
+                f"Row {spilled[0]} has more cells than the header's {len(names):,}: "
+                f"{quote(column[spilled[0]])} is left over. "
+                "A cell that holds the separator needs quotes around it."
             )
     kept = [
         (name, cells) for name, cells in zip(names, frame, strict=False) if name or not _blank(cells).all()

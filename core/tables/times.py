@@ -19,13 +19,16 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = r"(?P<hour>\d{1,2})(?P<mark>[:.])\d\d(?P<second>[:.]\d\d(?P<part>\.\d+)?)?(?P<half> ?[ap]m)?"
 _MOMENT = re.compile(
     r"(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?P<date>\d{{1,4}}(?P<by>[-/.])\d\d?(?P=by)\d{{1,4}}|\d\d?\.?[- /]?{_MONTH}[- /]?\d{{2,4}}"
+    rf"(?P<date>\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
+    rf"|\d\d?\.?[- /]?{_MONTH}[- /]?\d{{2,4}}"
     rf"|{_MONTH} \d\d?,? \d{{4}}|\d{{4}}-{_MONTH}-\d\d?|\d{{8}}(?=[ T]))"
-    rf"(?:(?P<gap>T|,? |_){_CLOCK}(?P<zone> ?(?:[-+]\d\d(?::?\d\d)?|Z|UTC|GMT))?)?",
+    rf"(?:(?P<gap>T|,? |_){_CLOCK}"
+    r"(?P<zone> ?(?:(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?|Z|UTC|[A-Z]{1,3}T))?)?",
     re.IGNORECASE | re.ASCII,
 )
 _TIME_OF_DAY = r"^([0-9]{1,3})(?::([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))?|\.([0-5][0-9])\.([0-5][0-9]))"
 _TIME_OF_DAY += r" ?([AaPp][Mm])?$"
+_DOTTED_DATE = re.compile(r"(?!00)[0-3]?[0-9]\.(?:0[1-9]|1[0-2])\.[0-9]{2}")  # 10.03.04, not 18.00.00
 # A month or a quarter stands for its first day.
 _YEAR = "((?:1[6-9]|2[01])[0-9]{2})"
 _PERIODS = [
@@ -47,79 +50,83 @@ _SERIAL_DAY_OF_1970 = 25_569
 _YEAR_1000 = -30_610_224_000.0
 
 
+class Style(NamedTuple):
+    """How a column writes its times."""
+
+    clock: bool = False  # times of day, without a date
+    order: DateOrder | None = None  # set if the cells needed one
+    scale: Scale | None = None  # set if the cells were numbers
+
+
 class Times(NamedTuple):
     """`seconds` is NaN where a cell is missing or unreadable."""
 
     seconds: Floats
     unreadable: Mask
-    clock: bool = False  # times of day, without a date
-    order: DateOrder | None = None  # set if the cells needed one
-    scale: Scale | None = None  # set if the cells were numbers
+    style: Style
 
 
 def looks_like_time(cell: str) -> bool:
     return len(cell) < 60 and any(shape.fullmatch(cell) for shape in _SHAPES)
 
 
-def read_times(
-    name: str,
-    cells: Cells,
-    given: DateOrder | None,
-    trained: DateOrder | None = None,
-    scale: Scale | None = None,
-) -> Times:
-    """`trained` is the order that this column had in training: the last resort for 03/04/2024."""
-    series = as_series(cells)
+def read_times(name: str, cells: Cells, given: DateOrder | None, trained: Style | None = None) -> Times:
+    """The style that the column had in training is the last resort for a cell such as 03/04/2024."""
+    series, trained = as_series(cells), trained or Style()
     if series.dtype == pl.String:
-        return _read_text(name, series, given, trained, scale)
-    clock = series.dtype in (pl.Time, pl.Duration)
+        return _read_text(name, series, given, trained)
     if series.dtype == pl.Time:
-        seconds = series.cast(pl.Int64).to_numpy() / 1e9
-    elif clock:
-        seconds = series.dt.total_microseconds().to_numpy() / 1e6
+        seconds, style = series.cast(pl.Int64).to_numpy() / 1e9, Style(clock=True)
+    elif series.dtype == pl.Duration:
+        seconds, style = series.dt.total_microseconds().to_numpy() / 1e6, Style(clock=True)
     elif series.dtype.is_temporal():
-        seconds = _epoch(series)
+        seconds, style = _epoch(series), Style()
+    elif series.dtype == pl.Boolean:
+        seconds, style = np.full(len(series), np.nan), Style()
     else:
         series = series.cast(pl.Float64).fill_nan(None)
-        seconds, scale = _from_numbers(series.to_numpy(), scale)
-    return Times(seconds, np.isnan(seconds) & series.is_not_null().to_numpy(), clock, scale=scale)
+        seconds, style = _from_numbers(series.to_numpy(), trained)
+    return Times(seconds, np.isnan(seconds) & series.is_not_null().to_numpy(), style)
 
 
 def _epoch(moments: pl.Series) -> Floats:
     return np.asarray(moments.dt.epoch("us").to_numpy() / 1e6)
 
 
-def _from_numbers(values: Floats, scale: Scale | None) -> tuple[Floats, Scale]:
+def scale_of(values: Floats) -> Scale:
+    fitting = (name for name, (low, high) in _SCALES.items() if not ((values < low) | (values > high)).any())
+    return next(fitting, "seconds")
+
+
+def _from_numbers(values: Floats, trained: Style) -> tuple[Floats, Style]:
     values = np.where(np.abs(values) < 1e14, values, np.nan)
-    if scale is None:
-        fitting = (
-            name for name, (low, high) in _SCALES.items() if not ((values < low) | (values > high)).any()
-        )
-        scale = next(fitting, "seconds")
+    if trained.clock:
+        return values, trained
+    scale = trained.scale or scale_of(values)
     if scale == "serial_days":
-        return np.round((values - _SERIAL_DAY_OF_1970) * DAY, 3), scale
-    if scale in ("seconds", "milliseconds"):
-        return values / (1 if scale == "seconds" else 1e3), scale
-    digits = np.floor(values) * 10_000 + 101 if scale == "years" else values
-    days = as_series(digits).cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
-    return _epoch(days) + values % 1 * (365 * DAY if scale == "years" else DAY), scale
+        seconds = np.round((values - _SERIAL_DAY_OF_1970) * DAY, 3)
+    elif scale in ("seconds", "milliseconds"):
+        seconds = values / (1 if scale == "seconds" else 1e3)
+    else:
+        digits = np.floor(values) * 10_000 + 101 if scale == "years" else values
+        days = as_series(digits).cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
+        seconds = _epoch(days) + values % 1 * (365 * DAY if scale == "years" else DAY)
+    return seconds, Style(scale=scale)
 
 
-def _read_text(
-    name: str, text: pl.Series, given: DateOrder | None, trained: DateOrder | None, scale: Scale | None
-) -> Times:
+def _read_text(name: str, text: pl.Series, given: DateOrder | None, trained: Style) -> Times:
     text = text.str.strip_chars()
     sample = sample_text(text, 100)
-    clock, order = 2 * sum(bool(re.match(_TIME_OF_DAY, cell)) for cell in sample) > len(sample), None
-    if clock:
-        seconds = _times_of_day(text)
+    clocks = [cell for cell in sample if re.match(_TIME_OF_DAY, cell)]
+    if 2 * len(clocks) > len(sample) and (trained.clock or not all(map(_DOTTED_DATE.fullmatch, clocks))):
+        seconds, style = _times_of_day(text), Style(clock=True)
     elif 2 * pl.Series(sample, dtype=pl.String).cast(pl.Float64, strict=False).count() > len(sample):
-        seconds, scale = _from_numbers(text.cast(pl.Float64, strict=False).to_numpy(), scale)
+        seconds, style = _from_numbers(text.cast(pl.Float64, strict=False).to_numpy(), trained)
     else:
-        seconds, order = _moments_in_best_order(name, text, given, trained)
+        seconds, style = _moments_in_best_order(name, text, given, trained.order)
     unreadable = np.isnan(seconds)
     unreadable[unreadable] = ~is_missing(text.filter(unreadable))
-    return Times(seconds, unreadable, clock, order, scale)
+    return Times(seconds, unreadable, style)
 
 
 def _times_of_day(text: pl.Series) -> Floats:
@@ -132,17 +139,21 @@ def _times_of_day(text: pl.Series) -> Floats:
 
 def _moments_in_best_order(
     name: str, text: pl.Series, given: DateOrder | None, trained: DateOrder | None
-) -> tuple[Floats, DateOrder | None]:
+) -> tuple[Floats, Style]:
     if text.head(1000).str.contains(f"(?i){_PERIOD}").any():
         for pattern, replacement in _PERIODS:
             text = text.str.replace(pattern, replacement)
     dates = text.filter(text.str.contains(r"^(?:[A-Za-z]+,? )?[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}"))
     order = None if dates.is_empty() else given or _evident_order(name, dates, trained)
-    return _moments(text, order or "dmy"), order
+    return _moments(text, order or "dmy"), Style(order=order)
 
 
 def _evident_order(name: str, cells: pl.Series, trained: DateOrder | None) -> DateOrder:
-    dates = cells.str.extract("([0-9]+[-/.][0-9]+[-/.][0-9]+)").unique(maintain_order=True)
+    # Hourly rows repeat each date, and dropping the repeats first spares the pattern most of its work.
+    starts = (
+        cells if cells.str.contains("^[A-Za-z]").any() else cells.str.head(10).unique(maintain_order=True)
+    )
+    dates = starts.str.extract("([0-9]+[-/.][0-9]+[-/.][0-9]+)").unique(maintain_order=True)
     orders: list[DateOrder] = ["dmy", "mdy", "ymd"]
     readings = {order: _moments(dates, order) for order in orders}
     valid = {order: np.isfinite(seconds).sum() for order, seconds in readings.items()}

@@ -11,6 +11,7 @@ import polars as pl
 
 from rsvr.core.errors import InputError, suggest
 from rsvr.core.tables.header import HEAD_ROWS, find_header
+from rsvr.core.tables.numbers import evident_decimal
 from rsvr.core.tables.options import Limits, ReadOptions
 from rsvr.core.tables.table import Source, Table
 from rsvr.core.tables.tidying import tidy
@@ -24,7 +25,7 @@ _FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*?\s)?r=["']([A-Za-z]{1,3})([0-9]{
 def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Table:
     try:
         _check_size(data, limits)
-        cells, warnings = _choose_sheet(fastexcel.read_excel(data), options.sheet)
+        return _read_sheet(fastexcel.read_excel(data), options, limits)
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
@@ -34,8 +35,25 @@ def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Table:
         OSError,
     ) as error:
         raise InputError(f"The workbook is damaged and cannot be read: {quote(error)}.") from None
-    header = find_header([[(cell or "").strip() for cell in row] for row in cells.head(HEAD_ROWS).rows()])
-    return tidy(cells[header.start :], header, Source(options=options, warnings=warnings), limits)
+
+
+def _read_sheet(book: fastexcel.ExcelReader, options: ReadOptions, limits: Limits) -> Table:
+    sheet, warnings = _choose_sheet(book, options.sheet)
+    numbers = book.load_sheet(sheet.name, header_row=None, dtypes="float").to_polars()
+    cells = pl.DataFrame([_exact_text(*pair) for pair in zip(sheet.to_polars(), numbers, strict=True)])
+    rows = [[(cell or "").strip() for cell in row] for row in cells.head(HEAD_ROWS).rows()]
+    header = find_header(rows)
+
+    # Numbers pasted in as text may have a decimal comma. The true numbers must then be written with one too.
+    mark = options.decimal or evident_decimal(cell for row in rows for cell in row if "," in cell)
+    if mark == ",":
+        not_text = book.load_sheet(sheet.name, header_row=None, dtypes="boolean").to_polars()
+        cells = cells.with_columns(
+            text.str.replace(".", ",", literal=True).zip_with(flags.is_not_null(), text)
+            for text, flags in zip(cells, not_text, strict=True)
+        )
+    source = Source(options=options, decimal=mark, warnings=warnings)
+    return tidy(cells[header.start :], header, source, limits)
 
 
 def _check_size(data: bytes, limits: Limits) -> None:
@@ -69,7 +87,9 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
 
 
-def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> tuple[pl.DataFrame, tuple[str, ...]]:
+def _choose_sheet(
+    book: fastexcel.ExcelReader, wanted: str | None
+) -> tuple[fastexcel.ExcelSheet, tuple[str, ...]]:
     """The wanted sheet, or else the first that is visible and holds a table."""
     names = book.sheet_names
     if wanted is not None:
@@ -83,9 +103,7 @@ def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | None) -> tuple[pl.D
     sheet = next((s for s in filled if s.width > 1 and (s.height > 10 or 3 * s.height > largest)), filled[0])
     others = [other.name for other in filled if other is not sheet]
     warning = f"Read the sheet {quote(sheet.name)}, and not {listing(others, 5)}; the option sheet chooses."
-    numbers = book.load_sheet(sheet.name, header_row=None, dtypes="float").to_polars()
-    cells = pl.DataFrame([_exact_text(*pair) for pair in zip(sheet.to_polars(), numbers, strict=True)])
-    return cells, (warning,) if others else ()
+    return sheet, (warning,) if others else ()
 
 
 def _find_sheet(wanted: str, names: list[str]) -> str:
@@ -93,7 +111,8 @@ def _find_sheet(wanted: str, names: list[str]) -> str:
     known = by_position | {name.strip().casefold(): name for name in names}
     if (name := known.get(wanted.strip().casefold())) is None:
         raise InputError(
-            f"The workbook has no sheet {quote(wanted)}.{suggest(wanted, names)} Its sheets are {listing(names)}."
+            f"The workbook has no sheet {quote(wanted)}.{suggest(wanted, names)} "
+            f"Its sheets are {listing(names)}."
         )
     return name
 
