@@ -14,7 +14,7 @@ import uvicorn
 
 from rsvr.core.errors import RsvrError
 from rsvr.service.api.app import create_app
-from rsvr.service.backend import open_backend
+from rsvr.service.backend import Backend, open_backend
 from rsvr.service.inference import warm_up
 from rsvr.service.logs import configure_logging
 from rsvr.service.settings import Settings
@@ -28,33 +28,34 @@ _SWITCH_SECONDS = 0.0002  # the event loop waits this long each time it takes th
 
 def serve(settings: Settings, host: str, port: int, worker: bool) -> None:
     _check_keys(settings)
-    configure_logging(settings.log_level)
-    # uvicorn raises the signal again once it has stopped. As an exception, it lets the worker stop too.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with (
-        suppress(KeyboardInterrupt),
-        _bind(host, port, has_key=settings.api_key is not None) as sockets,
-        open_backend(settings, worker=worker) as backend,
-    ):
-        stopping = Event()
-        config = uvicorn.Config(
-            create_app(backend, stopping),
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            log_level="warning",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
-        )
-        Thread(target=warm_up).start()
-        sys.setswitchinterval(_SWITCH_SECONDS)
-        gc.freeze()  # a full collection would otherwise walk every imported module, mid-request
-        address = f"[{host}]" if ":" in host else host
-        logger.info("Serving on http://%s:%d", address, sockets[0].getsockname()[1])
-        _Server(config, stopping).run(sockets)
+    with _bind(host, port, has_key=settings.api_key is not None) as listener, suppress(KeyboardInterrupt):
+        configure_logging(settings.log_level)
+        # uvicorn raises the signal again once it has stopped. As an exception, it lets the worker stop too.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with open_backend(settings, worker=worker) as backend:
+            _run(backend, listener)
+
+
+def _run(backend: Backend, listener: socket.socket) -> None:
+    stopping = Event()
+    config = uvicorn.Config(
+        create_app(backend, stopping),
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    Thread(target=warm_up).start()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.freeze()  # a full collection would otherwise walk every imported module, mid-request
+    host, port, *_ = listener.getsockname()
+    logger.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
+    _Server(config, stopping).run([listener])
 
 
 class _Server(uvicorn.Server):
@@ -68,12 +69,15 @@ class _Server(uvicorn.Server):
 
 
 def _check_keys(settings: Settings) -> None:
+    for name, key in (("RSVR_API_KEY", settings.api_key), ("RSVR_PREDICT_KEY", settings.predict_key)):
+        if key is not None and not key.get_secret_value().strip():
+            raise RsvrError(f"{name} is blank.")
     if settings.predict_key is not None and settings.api_key in (None, settings.predict_key):
         raise RsvrError("RSVR_PREDICT_KEY limits nothing unless RSVR_API_KEY is set, and to another value.")
 
 
 @contextmanager
-def _bind(host: str, port: int, has_key: bool) -> Iterator[list[socket.socket]]:
+def _bind(host: str, port: int, has_key: bool) -> Iterator[socket.socket]:
     """Claim the port first, so that a service that cannot listen never starts a job."""
     with ExitStack() as stack:
         try:
@@ -86,4 +90,4 @@ def _bind(host: str, port: int, has_key: bool) -> Iterator[list[socket.socket]]:
             listener.bind(address)
         except OSError as error:
             raise RsvrError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
-        yield [listener]
+        yield listener

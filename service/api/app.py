@@ -21,7 +21,7 @@ from rsvr.service.api import (
 )
 from rsvr.service.api.dependencies import refuse_unknown_query
 from rsvr.service.api.gateway import Gateway
-from rsvr.service.api.openapi import declare_key
+from rsvr.service.api.openapi import finish_document
 from rsvr.service.backend import Backend
 
 _DESCRIPTION = """
@@ -50,5 +50,5 @@ def create_app(backend: Backend, stopping: Event) -> ASGIApp:
     )
     for module in _ROUTES:
         app.include_router(module.router)
-    declare_key(app)
+    finish_document(app)
     return Gateway(app, predict.SHORTCUTS, backend, stopping)

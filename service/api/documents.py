@@ -16,6 +16,7 @@ from rsvr.core.tables import Limits, parse_json
 LARGE_BYTES = 64 << 10
 
 _LONG_LIST = 256
+_MOST_KEYS = 10_000  # simdjson finds a key by a linear search
 _EXACT_INTEGERS = 2.0**53
 # simdjson stops counting items at this many, and `as_dict` then writes past the end of a nested list.
 _MOST_COUNTED = 0xFFFFFF
@@ -24,19 +25,34 @@ _MOST_COUNTED = 0xFFFFFF
 def parse_document(body: bytes, limits: Limits) -> Any:
     if LARGE_BYTES <= len(body) <= limits.max_bytes:
         try:
-            return _Builder(limits, all_counted=len(body) < 2 * _MOST_COUNTED).build(Parser().parse(body), 1)
+            return _Builder(body, limits).document()
         except TooLargeError:
             raise
         except (ValueError, RuntimeError):
-            pass  # the strict parser says what is wrong
+            pass  # the strict parser reads it, or says what is wrong
     return parse_json(body, limits)
 
 
 class _Builder:
-    def __init__(self, limits: Limits, all_counted: bool) -> None:
-        self._limits, self._all_counted = limits, all_counted
+    """Raises ValueError for whatever it cannot vouch for."""
 
-    def build(self, node: Any, depth: int) -> Any:
+    def __init__(self, body: bytes, limits: Limits) -> None:
+        self._body, self._limits = body, limits
+        self._brackets = 0
+        self._flattened = False
+
+    def document(self) -> Any:
+        document = self._build(Parser().parse(self._body), 1)
+        # `as_buffer` flattens any nesting. A list that hid among the numbers leaves a bracket over.
+        if self._flattened and self._brackets != np.count_nonzero(
+            np.frombuffer(self._body, "u1") == ord("[")
+        ):
+            raise ValueError("irregular nesting")
+        return document
+
+    def _build(self, node: Any, depth: int) -> Any:
+        if type(node) is str:
+            self._brackets += node.count("[")
         if type(node) not in (Object, Array):
             return node
         if depth > self._limits.max_json_depth:
@@ -44,39 +60,41 @@ class _Builder:
         return self._object(node, depth) if type(node) is Object else self._list(node, depth)
 
     def _object(self, node: Object, depth: int) -> dict[str, Any]:
-        self._limits.check_shape(0, len(node))
-        return _whole({key: self.build(node[key], depth + 1) for key in node}, node)
+        if len(node) > _MOST_KEYS or "\0" in "".join(node):
+            raise ValueError("keys that simdjson cannot look up")
+        return _whole({self._build(key, depth): self._build(node[key], depth + 1) for key in node}, node)
 
     def _list(self, node: Array, depth: int) -> list[Any] | Floats:
+        self._brackets += 1
         if len(node) >= _LONG_LIST:
             with suppress(TypeError):  # not all numbers
-                return _numbers(node)
-            self._limits.check_shape(len(node), 0)
-            if self._all_counted:
-                # Cells are not followed down here: one that is nested at all is refused when it is read.
-                return [
-                    _whole(row.as_dict(), row) if type(row) is Object else self.build(row, depth + 1)
-                    for row in node
-                ]
-        return [self.build(item, depth + 1) for item in node]
+                return self._numbers(node)
+            if type(node[0]) is Object:
+                self._limits.check_shape(len(node), 0)
+                if len(self._body) < 2 * _MOST_COUNTED:
+                    return [self._record(row, depth + 1) for row in node]
+        return [self._build(item, depth + 1) for item in node]
+
+    def _record(self, node: Any, depth: int) -> Any:
+        """In one call. Its cells need no check of depth: one that is nested at all is refused when read."""
+        return _whole(node.as_dict(), node) if type(node) is Object else self._build(node, depth)
+
+    def _numbers(self, node: Any) -> Floats:
+        """A flat or rectangular list of numbers."""
+        values = np.frombuffer(node.as_buffer(of_type="d"), dtype=np.float64)
+        if len(values) == 0 or max(values.max(), -values.min()) >= _EXACT_INTEGERS:  # long codes would merge
+            raise TypeError
+        if type(node[0]) is Array:
+            width = len(node[0])
+            if width == 0 or not all(len(row) == width for row in node):
+                raise TypeError
+            values = values.reshape(-1, width)
+            self._brackets += len(values)
+        self._flattened = True
+        return values
 
 
 def _whole(built: dict[str, Any], node: Object) -> dict[str, Any]:
     if len(built) != len(node):
         raise ValueError("a key is repeated")
     return built
-
-
-def _numbers(node: Array) -> Floats:
-    """A flat or rectangular list of numbers, as an array."""
-    values = np.frombuffer(node.as_buffer(of_type="d"), dtype=np.float64)
-    if len(values) == 0 or max(values.max(), -values.min()) >= _EXACT_INTEGERS:  # long codes would merge
-        raise TypeError
-    if type(node[0]) is not Array:
-        if min(len(values), _MOST_COUNTED) != len(node):
-            raise TypeError
-        return values
-    widths = set(map(len, node))  # type: ignore[arg-type]
-    if len(widths) != 1 or len(values) != len(node) * widths.pop():
-        raise TypeError
-    return values.reshape(len(node), -1)

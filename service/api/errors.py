@@ -76,9 +76,9 @@ def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
     for fault in faults[:_MOST_FAULTS]:
         # A location also holds the branches of unions, such as `list[float]`, which mean nothing to users.
         name = ".".join(str(part) for part in fault["loc"] if not set("[-").intersection(str(part)))
-        given = fault["input"]
+        given, complaint = fault["input"], fault["msg"].removeprefix("Value error, ").removesuffix(".")
         shown = f", but is {quote(given)}" if isinstance(given, str | int | float) else ""
-        sentences.append(f"{quote(name)}: {fault['msg']}{shown}.")
+        sentences.append(f"{quote(name)}: {complaint}{shown}.")
     return " ".join(dict.fromkeys(sentences))
 
 

@@ -70,7 +70,8 @@ class Guard:
 
 
 def _as_bytes(key: SecretStr | None) -> bytes | None:
-    return None if key is None else key.get_secret_value().strip().encode() or None
+    """A key that was read from a file may end with a line break, which no header can hold."""
+    return None if key is None else key.get_secret_value().strip().encode()
 
 
 def _password(credentials: bytes) -> bytes:

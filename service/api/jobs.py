@@ -18,7 +18,7 @@ from rsvr.service.views import Job, Status
 
 router = APIRouter(tags=["Jobs"], responses=documented())
 
-WAIT_MEANING = "Seconds to wait for the job's end."
+WAIT_MEANING = "Seconds to wait for the job's end; by default, none."
 _WAIT_STEP = 1.0
 
 

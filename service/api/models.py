@@ -1,6 +1,5 @@
 """Models, their versions and aliases, and their files."""
 
-from functools import partial
 from typing import Annotated, Literal
 
 from anyio import to_thread
@@ -10,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from rsvr.service.api.bodies import read_body, read_file
 from rsvr.service.api.dependencies import BackendDep, Limit, Name, Offset, Ref, example
 from rsvr.service.api.errors import documented
-from rsvr.service.api.openapi import BINARY, FILE_BODIES, describe_body, describe_json
-from rsvr.service.api.options import refuse_unknown, validate
+from rsvr.service.api.openapi import BINARY, FILE_BODIES, describe_body, describe_json, describe_query
+from rsvr.service.api.options import fields_from_text, merge, validate
 from rsvr.service.api.replies import as_download
 from rsvr.service.api.uploads import read_json
 from rsvr.service.views import ModelEntry, ModelVersion
@@ -37,6 +36,10 @@ class AliasTarget(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     version: int = Field(ge=1, lt=2**31)
+
+
+class ImportOptions(BaseModel):
+    promote: bool = Field(True, description="Whether the new version goes live. By default it does.")
 
 
 @router.get("/models", summary="List models")
@@ -93,19 +96,18 @@ def describe_model(backend: BackendDep, ref: Ref) -> ModelVersion:
 
 
 @router.put(
-    "/models/{ref}", summary="Import a model file", status_code=201, openapi_extra=describe_body(FILE_BODIES)
+    "/models/{ref}",
+    summary="Import a model file",
+    status_code=201,
+    openapi_extra={"parameters": describe_query(ImportOptions, ["promote"]), **describe_body(FILE_BODIES)},
 )
-async def import_model(
-    request: Request,
-    response: Response,
-    backend: BackendDep,
-    ref: Name,
-    promote: Annotated[bool, Query(description="Whether the new version goes live.")] = True,
-) -> ModelVersion:
+async def import_model(request: Request, response: Response, backend: BackendDep, ref: Name) -> ModelVersion:
     """The file, as the export above or `rsvr fit` writes it, becomes the name's next version."""
     file, form = await read_file(request)
-    refuse_unknown(dict(form), (), "form field")
-    added = await to_thread.run_sync(partial(backend.registry.import_model, ref, file, promote=promote))
+    options = validate(
+        ImportOptions, merge(fields_from_text(request.query_params.multi_items()), fields_from_text(form))
+    )
+    added = await to_thread.run_sync(backend.registry.import_model, ref, file, options.promote)
     response.headers["Location"] = f"/models/{added.name}:{added.version}"
     return added
 

@@ -49,16 +49,22 @@ def describe_query(schema: type[BaseModel], keys: list[str], **examples: Any) ->
     return parameters
 
 
-def declare_key(app: FastAPI) -> None:
-    """Gives Swagger UI its Authorize button. The guard does the checking."""
+def finish_document(app: FastAPI) -> None:
+    """Declares the key, which gives Swagger UI its Authorize button, and lets examples be sent."""
     document = app.openapi()
     scheme = {"type": "http", "scheme": "bearer", "description": "RSVR_API_KEY, if the service has one."}
     document["components"]["securitySchemes"] = {"key": scheme}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
-            query = any(parameter["in"] == "query" for parameter in operation.get("parameters", []))
-            if need_of({"method": method.upper(), "path": path, "query_string": query}) is not Need.NOTHING:
+            parameters = operation.get("parameters", [])
+            if (
+                need_of({"method": method.upper(), "path": path, "query_string": parameters})
+                is not Need.NOTHING
+            ):
                 operation["security"] = [{"key": []}, {}]
+            for parameter in parameters:
+                if "examples" in parameter:  # Swagger UI would send the default instead
+                    parameter["schema"].pop("default", None)
 
 
 def _json_schema(schema: type[BaseModel]) -> Any:

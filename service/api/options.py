@@ -68,7 +68,8 @@ def fields_from_text(items: Iterable[tuple[str, str]]) -> dict[str, Any]:
 
 def merge(query: Mapping[str, Any], body: Mapping[str, Any]) -> dict[str, Any]:
     for key in query.keys() & body.keys():
-        if query[key] != body[key] and query[key] != str(body[key]).lower():
+        value = body[key]
+        if query[key] != (value if isinstance(value, str | list | dict) else str(value).lower()):
             raise InputError(f"{quote(key)} has one value in the query and another in the body.")
     return {**query, **body}
 

@@ -1,0 +1,114 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+CSV = b"speed,power\n" + b"".join(b"%d,%d\n" % (i, i * i) for i in range(20))
+SCHEMATHESIS = """
+seed = 1
+warnings = false
+suppress-health-check = ["all"]
+generation = { max-examples = 10, database = "none" }
+phases = { coverage.enabled = false, stateful.enabled = false }
+
+[checks]
+enabled = false
+not_a_server_error.enabled = true
+status_code_conformance.enabled = true
+content_type_conformance.enabled = true
+response_schema_conformance.enabled = true
+
+# A real model and job, so that generated input gets past the 404.
+[[operations]]
+exclude-method = "DELETE"
+parameters = { "path.ref" = "fuzzed", "path.name" = "fuzzed", "path.id" = "fuzzed", "query.model" = "fuzzed" }
+"""
+
+
+def open_route(page, method, path):
+    block = page.locator(f'.opblock-{method}:has([data-path="{path}"])')
+    block.locator(".opblock-summary-control").click()
+    block.locator(".execute").wait_for()
+    return block
+
+
+def execute(page, block):
+    with page.expect_response(
+        lambda response: response.request.resource_type == "fetch", timeout=240_000
+    ) as sent:
+        block.locator(".execute").click()
+    return sent.value
+
+
+def test_every_route_refuses_an_unknown_query_key(http, plane):
+    for path, operations in http.get("/openapi.json").json()["paths"].items():
+        for method in operations:
+            url = re.sub(r"\{\w+\}", plane, path.replace("{version}", "1"))
+            reply = http.request(
+                method, url, params={"colour": 1, **({"model": plane} if path == "/predict" else {})}
+            )
+            assert (reply.status_code, "Unknown query key 'colour'" in reply.text) == (422, True), (
+                method,
+                path,
+            )
+
+
+def test_every_example_succeeds_going_down_the_page_offline(server, browser):
+    page, requested = browser.new_page(), []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(f"{server.url}/docs")
+    page.locator(".opblock").first.wait_for()
+    routes = page.locator(".opblock").evaluate_all(
+        """blocks => blocks.map(block => [
+            block.querySelector('.opblock-summary-method').textContent.toLowerCase(),
+            block.querySelector('[data-path]').dataset.path])"""
+    )
+    assert len(routes) == sum(map(len, server.http.get("/openapi.json").json()["paths"].values()))
+    for method, path in routes:
+        block = open_route(page, method, path)
+        if (method, path) == ("put", "/models/{ref}"):
+            file = {
+                "name": "m.rsvr",
+                "mimeType": "",
+                "buffer": server.http.get("/models/example/export").content,
+            }
+            block.locator("input[type=file]").set_input_files(file)
+        reply = execute(page, block)
+        assert reply.status in (200, 201, 204), (reply.url, reply.text())
+        block.locator(".opblock-summary-control").click()
+    assert [url for url in requested if not url.startswith((server.url, "blob:", "data:"))] == []
+
+
+def test_the_page_sends_the_key_and_uploads_a_file(keyed, browser):
+    page = browser.new_page()
+    page.goto(f"{keyed.url}/docs")
+    page.locator("button.authorize").click()
+    page.locator(".modal-ux input").fill("full-secret")
+    page.locator(".modal-ux button.authorize").click()
+    page.locator(".modal-ux .btn-done").click()
+    block = open_route(page, "post", "/fit")
+    block.get_by_label("Request content type").select_option("multipart/form-data")
+    block.get_by_placeholder("target").fill("power")
+    block.get_by_placeholder("wait").fill("0")
+    block.locator("input[type=file]").set_input_files(
+        {"name": "t.csv", "mimeType": "text/csv", "buffer": CSV}
+    )
+    reply = execute(page, block)
+    assert reply.status == 202, reply.text()
+    keyed.http.post(f"/jobs/{reply.json()['id']}/cancel", headers=keyed.full).raise_for_status()
+
+
+@pytest.mark.parametrize(("password", "status"), [("full-secret", 200), ("predict-secret", 401)])
+def test_a_browser_is_asked_for_the_key(keyed, browser, password, status):
+    page = browser.new_page(http_credentials={"username": "me", "password": password})
+    assert page.goto(f"{keyed.url}/models/default/report").status == status
+
+
+def test_schemathesis_finds_no_failure_and_no_broken_schema(start_server, tmp_path):
+    service = start_server(job_time_limit=10)  # its own, since generated requests may change anything
+    service.http.post("/fit?name=fuzzed&target=power&wait=240", content=CSV).raise_for_status()
+    (tmp_path / "schemathesis.toml").write_text(SCHEMATHESIS)
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{service.url}/openapi.json"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600, check=False)
+    assert run.returncode == 0, run.stdout[-6000:] + run.stderr
