@@ -19,7 +19,7 @@ lint: $(VENV)/.group-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 benchmarks: install $(VENV)/.group-benchmarks  ## DATA=the folder of public tables
 	$(BIN)/python -m benchmarks --data $(or $(DATA),$(error Say where the tables are: make benchmarks DATA=FOLDER))

@@ -46,10 +46,14 @@ function markTarget() {
   for (const cell of $("preview").querySelectorAll("th, td")) {
     cell.classList.toggle("target", cell.cellIndex === fields.target.selectedIndex);
   }
+  const { offsetLeft, offsetWidth } = $("preview").querySelector(".target");
+  const pane = $("preview").parentElement;
+  pane.scrollLeft = offsetLeft + offsetWidth / 2 - pane.clientWidth / 2;
 }
 
 function showPreview({ columns, rows, head }) {
-  const chosen = columns.includes(fields.target.value) ? fields.target.value : columns.at(-1);
+  const numeric = columns.filter((_, place) => head.some((line) => /^[^\p{L}]*\d[^\p{L}]*$/u.test(line[place])));
+  const chosen = columns.includes(fields.target.value) ? fields.target.value : numeric.at(-1) ?? columns.at(-1);
   fields.target.replaceChildren(...columns.map((name) => new Option(name, name, false, name === chosen)));
   $("preview").replaceChildren();
   for (const [section, tag, lines] of [["createTHead", "th", [columns]], ["createTBody", "td", head]]) {
