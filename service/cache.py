@@ -86,7 +86,7 @@ class ModelCache:
             revision = self._catalog.revision()
             kept = self._most_recent({*self._by_ref.values(), *new})
             listings = self._catalog.listings({loaded.name for loaded in kept})
-            by_ref = {}
+            by_ref: dict[str, Loaded] = {}
             for loaded in kept:
                 listing = listings.get(loaded.name)
                 if listing and loaded.version in listing.versions:

@@ -17,7 +17,9 @@ from rsvr.service.storage.schema import counters
 Row = sa.Row[*tuple[Any, ...]]
 
 _DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+psycopg", "postgres": "postgresql+psycopg"}
-_READ_ONLY = "25006"  # PostgreSQL's code for a write sent to a standby, as in a failover.
+# The database is at fault, not the statement: SQLite finds its file damaged, or PostgreSQL is a
+# read-only standby or withholds a privilege.
+_UNUSABLE = {"SQLITE_NOTADB", "SQLITE_CORRUPT", "25006", "42501"}
 
 
 class Database:
@@ -117,8 +119,10 @@ def outages_as_unavailable() -> Iterator[None]:
     except sa.exc.TimeoutError:
         raise Unavailable("The database is unavailable: all connections to it are busy.") from None
     except sa.exc.DBAPIError as error:
-        read_only = getattr(error.orig, "sqlstate", None) == _READ_ONLY
-        if not (isinstance(error, sa.exc.OperationalError) or error.connection_invalidated or read_only):
+        code = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "sqlite_errorname", None)
+        if not (
+            isinstance(error, sa.exc.OperationalError) or error.connection_invalidated or code in _UNUSABLE
+        ):
             raise
         reason = str(error.orig).partition("\n")[0].rstrip(".")
         raise Unavailable(f"The database is unavailable: {reason}.") from None

@@ -19,21 +19,11 @@ from rsvr.service.settings import Settings
 from rsvr.service.storage import blobs
 from rsvr.service.storage.catalog import Catalog
 from rsvr.service.storage.database import Database, Row, advance, page
-from rsvr.service.storage.queues import Lane, Queues
+from rsvr.service.storage.queues import Lane, Queues, Turn
 from rsvr.service.storage.schema import jobs
 
 # Workers are lost for reasons of their own, so this is generous. It stops a job that takes them down.
 MAX_LOST_WORKERS = 10
-
-_UNFINISHED = jobs.c.status.in_(["queued", "running"])
-
-
-class Turn(NamedTuple):
-    job_id: str
-    number: int
-
-    def is_current(self) -> sa.ColumnElement[bool]:
-        return sa.and_(jobs.c.id == self.job_id, jobs.c.turn == self.number, _UNFINISHED)
 
 
 @dataclass(frozen=True)
@@ -129,12 +119,12 @@ class Ledger:
         """Record progress. False means that the fit is no longer wanted."""
         with self._database.read() as connection:
             known = connection.execute(
-                sa.select(jobs.c.stage, jobs.c.fraction).where(turn.is_current())
+                sa.select(jobs.c.stage, jobs.c.fraction).where(_is_current(turn))
             ).first()
         if known and tuple(known) != (stage, fraction):
             with self._database.write(durable=False) as connection:
                 connection.execute(
-                    jobs.update().where(turn.is_current()).values(stage=stage, fraction=fraction)
+                    jobs.update().where(_is_current(turn)).values(stage=stage, fraction=fraction)
                 )
         return known is not None
 
@@ -217,8 +207,12 @@ def _with_key(connection: sa.Connection, key: str | None) -> Row | None:
     return connection.execute(jobs.select().where(jobs.c.idempotency_key == key)).first() if key else None
 
 
+def _is_current(turn: Turn) -> sa.ColumnElement[bool]:
+    return sa.and_(jobs.c.id == turn.job_id, jobs.c.turn == turn.number, jobs.c.finished_at.is_(None))
+
+
 def _lock(connection: sa.Connection, turn: Turn) -> Row | None:
-    return connection.execute(jobs.select().where(turn.is_current()).with_for_update()).first()
+    return connection.execute(jobs.select().where(_is_current(turn)).with_for_update()).first()
 
 
 def _update(connection: sa.Connection, job: Row, **changes: Any) -> Row:

@@ -1,6 +1,6 @@
 """How DBOS is set up, on both the side that enqueues and the side that runs."""
 
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 
 import sqlalchemy as sa
 from dbos import DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, EnqueueOptions
@@ -13,6 +13,22 @@ WORKFLOW = "fit"
 _APPLICATION = "rsvr"
 # Never change it: DBOS runs a workflow only under the version that started it.
 _APPLICATION_VERSION = "1"
+
+
+class Turn(NamedTuple):
+    """One of a job's passes through a queue, which is one workflow."""
+
+    job_id: str
+    number: int
+
+    @classmethod
+    def of(cls, workflow_id: str) -> Self:
+        job_id, number = workflow_id.split("-")
+        return cls(job_id, int(number))
+
+    @property
+    def workflow_id(self) -> str:
+        return f"{self.job_id}-{self.number}"
 
 
 def executor_config(database: Database, worker_id: str) -> DBOSConfig:
@@ -38,11 +54,12 @@ class Queues:
 
     def enqueue(self, connection: sa.Connection, job: Row) -> None:
         """Queue the job's present turn, as part of the caller's transaction."""
+        workflow_id = Turn(job.id, job.turn).workflow_id
         options: EnqueueOptions = {
             "workflow_name": WORKFLOW,
-            "workflow_id": f"{job.id}-{job.turn}",
+            "workflow_id": workflow_id,
             "app_version": _APPLICATION_VERSION,
             "queue_name": job.lane,
             "priority": job.priority,
         }
-        self._client.enqueue_in_transaction(connection, options, job.id, job.turn, job.lane)
+        self._client.enqueue_in_transaction(connection, options, workflow_id, job.lane)

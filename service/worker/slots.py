@@ -49,9 +49,12 @@ class Slots:
             quick_waits = any(not waiting.long for waiting in self._waiting)
             return all_long and quick_waits and ticket is self._running[-1]
 
+    def is_empty(self) -> bool:
+        return not self._running and not self._waiting
+
     def wait_until_empty(self, timeout: float) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: not self._running and not self._waiting, timeout)
+            self._changed.wait_for(self.is_empty, timeout)
 
     def _next(self) -> Ticket | None:
         if len(self._running) == CAPACITY:

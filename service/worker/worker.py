@@ -18,12 +18,12 @@ from rsvr.service.logs import log_context
 from rsvr.service.settings import Settings
 from rsvr.service.storage import blobs
 from rsvr.service.storage.database import Database, Row, outages_as_unavailable
-from rsvr.service.storage.ledger import Ledger, Turn
-from rsvr.service.storage.queues import WORKFLOW, Lane, executor_config
+from rsvr.service.storage.ledger import Ledger
+from rsvr.service.storage.queues import WORKFLOW, Lane, Turn, executor_config
 from rsvr.service.worker.attempt import Attempt, Stopped
 from rsvr.service.worker.processes import Nursery
 from rsvr.service.worker.slots import CAPACITY, Slots, Ticket
-from rsvr.service.worker.takeover import Heartbeat
+from rsvr.service.worker.takeover import Heartbeat, Takeover
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +64,8 @@ class Worker:
             stack.enter_context(every(heartbeat.interval, heartbeat.beat))
             stack.callback(DBOS.destroy, destroy_registry=True)
             self._launch(nursery)
-            stack.enter_context(every(heartbeat.interval, heartbeat.take_over))
+            takeover = Takeover(heartbeat, self._ledger, self._slots.is_empty)
+            stack.enter_context(every(heartbeat.interval, takeover.take_over))
             stack.enter_context(every(POLL_SECONDS, self._report_progress))
             stack.enter_context(every(PURGE_SECONDS, self._purge))
             stack.callback(self._stop_fits)
@@ -79,13 +80,17 @@ class Worker:
                 DBOS.wake_queue(lane)
 
     def _launch(self, nursery: Nursery) -> None:
-        # The workflow has no steps to replay: the ledger says where a job stands. So a new release can
-        # recover it whatever has changed, as long as the name and the arguments stay.
+        @DBOS.step(name="take_turn")
+        def take_turn(workflow_id: str, lane: str) -> None:
+            turn, ticket = Turn.of(workflow_id), Ticket(long=lane == "long")
+            with log_context(job_id=turn.job_id), self._slots.hold(ticket):
+                self._take_turn(turn, ticket, nursery)
+
+        # One step that is safe to repeat, since the ledger says where a job stands. So any later
+        # release can recover the workflow, as long as the names and arguments here stay.
         @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
-        def fit(job_id: str, turn: int, lane: str) -> None:
-            ticket = Ticket(long=lane == "long")
-            with log_context(job_id=job_id), self._slots.hold(ticket):
-                self._take_turn(Turn(job_id, turn), ticket, nursery)
+        def fit(workflow_id: str, lane: str) -> None:
+            take_turn(workflow_id, lane)
             self.wake()
 
         with outages_as_unavailable():
@@ -98,12 +103,8 @@ class Worker:
         """Returns only when the job has ended or has a later turn, so none is ever left with no workflow."""
         if self._stopping.is_set():
             raise Halted
-        try:
-            job = self._patiently(lambda: self._ledger.start(turn))
-            job = job and self._attempt(turn, job, ticket, nursery)
-        except Exception:
-            logger.exception("turn failed")
-            job = self._patiently(lambda: self._ledger.retry(turn, "The worker hit an internal error."))
+        job = self._patiently(lambda: self._ledger.start(turn))
+        job = job and self._attempt(turn, job, ticket, nursery)
         self._on_change(turn.job_id)
         if job:  # Its error is not logged, since that may quote cells.
             logger.info(f"job {job.status}", extra={"model": job.model, "version": job.version})
