@@ -10,7 +10,7 @@ from matplotlib import dates, ticker
 
 from rsvr.core.arrays import Floats
 
-_MARGIN = 0.04
+_MARGIN = 0.06
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 

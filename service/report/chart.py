@@ -14,9 +14,9 @@ from rsvr.service.report.axes import Axis
 
 SIDE = 1000
 
-Style = Literal["trusted", "flagged", "model", "start", "band", "guide"]
+Style = Literal["trusted", "flagged", "hole", "model", "start", "band", "guide"]
 
-_EDGE = 0.008
+_EDGE = 0.02
 _LAYERS = 6  # dots in one path do not darken each other, so density needs several
 
 
@@ -29,15 +29,17 @@ class Chart:
     legend: dict[Style, str] = field(default_factory=dict)
     dot_count: int = 0
     pinned: int = 0
-    """How many dots lie beyond the scale, and are drawn at its edge."""
+    """How many dots lie beyond the scale, and are drawn as rings at its edge."""
 
     def scatter(self, x: Floats, y: Floats, flagged: Mask) -> None:
         shares = np.stack([self.x.share(x), self.y.share(y)], axis=-1)
         self.dot_count += len(shares)
-        self.pinned += int(((shares < 0) | (shares > 1)).any(axis=1).sum())
-        shares = shares.clip(_EDGE, 1 - _EDGE)
+        beyond = ((shares < 0) | (shares > 1)).any(axis=1)
+        self.pinned += int(beyond.sum())
+        shares = np.where(shares < 0, _EDGE, np.where(shares > 1, 1 - _EDGE, shares))
         self._dots("trusted", shares[~flagged], "Trusted rows")
         self._dots("flagged", shares[flagged], "Flagged rows")
+        self._dots("hole", shares[beyond], "")
 
     def line(self, style: Style, x: Floats, y: Floats, label: str = "") -> None:
         """Arrays of two dimensions give one stroke for each of their rows."""

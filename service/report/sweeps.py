@@ -15,9 +15,7 @@ _LEVEL_WIDTH = 0.6
 _MOST_TURNS = 12  # a cycle that turns more often across a chart is a blur, and gets a chart of its own
 _MONDAY = 4 * DAY  # the first one after 1970 began
 _HOURS = {hour * DAY / 24: f"{hour}:00" for hour in range(0, 25, 6)}
-_WEEKDAYS = {
-    (day + 0.5) * DAY: name for day, name in enumerate(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"])
-}
+_WEEKDAYS = {day * DAY: name for day, name in enumerate(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"])}
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ ERRORS = {
     "RMSE, all rows": "rmse",
 }
 
-_LONG_DECIMAL = re.compile(r"-?\d{1,4}\.\d{7,}")
+_LONG_DECIMAL = re.compile(r"-?\d{1,4}\.\d{7,}(e[-+]\d\d)?")
 _SAME = 0.03  # errors closer than this share are called equal
 _ROUNDING = 1e-9  # of the target's size: smaller errors are called none
 
