@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     )
     from rsvr.core.tables.columns import CategoryColumn, Column, NumberColumn, TimeColumn
     from rsvr.core.tables.dataset import Dataset, prepare
+    from rsvr.core.tables.documents import parse_document
     from rsvr.core.tables.encoding import Encoded, Encoding
     from rsvr.core.tables.jsons import parse_json
     from rsvr.core.tables.options import ColumnOptions, Limits, ReadOptions
@@ -31,6 +32,7 @@ __all__ = [
     "ReadOptions",
     "Table",
     "TimeColumn",
+    "parse_document",
     "parse_json",
     "prepare",
     "read_table",
@@ -41,7 +43,18 @@ __all__ = [
     "write_csv",
 ]
 
-_MODULES = ("options", "table", "jsons", "building", "columns", "encoding", "dataset", "reading", "writing")
+_MODULES = (
+    "options",
+    "table",
+    "jsons",
+    "documents",
+    "building",
+    "columns",
+    "encoding",
+    "dataset",
+    "reading",
+    "writing",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -81,8 +81,13 @@ def _assemble(header: Sequence[Any], columns: Sequence[Any], options: ReadOption
     limits.check_shape(0, len(header))
     names, repeated = distinct_names([str(name) for name in header])
     cells = {name: as_cells(name, values) for name, values in zip(names, columns, strict=True)}
-    table = Table(cells, Source(options=options, repeated=repeated))
+    categorical = tuple(name for name, values in zip(names, columns, strict=True) if _is_categorical(values))
+    table = Table(cells, Source(options=options, categorical=categorical, repeated=repeated))
     if len(table) == 0:
         raise InputError("The table has no rows.")
     limits.check_shape(len(table), len(names))
     return table
+
+
+def _is_categorical(values: Any) -> bool:
+    return type(getattr(values, "dtype", None)).__name__ in ("CategoricalDtype", "Categorical", "Enum")

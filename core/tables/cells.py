@@ -17,7 +17,7 @@ Cells: TypeAlias = pl.Series | Floats
 MISSING_MARKS = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "<na>", "nan", "-nan", "nat", "null", "(null)", "\\n", "none", "nil"}
     | {"missing", "(blank)", "k.a.", "n.d.", "n/d", "#n/a", "#na", "#nv", "#null!"}
-    | {"?", "??", ":", "…", "–", "—"}
+    | {"?", "??", ":", ": c", ": u", ": z", "…", "–", "—"}
     | {mark * length for mark in "-.*" for length in range(1, 8)}
 )
 _MISSING_LIST = sorted(MISSING_MARKS)

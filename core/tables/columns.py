@@ -110,7 +110,7 @@ class TimeColumn(_Continuous):
 
     def read(self, cells: Cells, source: Source, lenient: bool = False) -> Floats:
         style = Style(self.clock, self.order, self.scale)
-        seconds, unreadable, found = read_times(self.name, cells, source.options.date_order, style)
+        seconds, unreadable, found = read_times(self.name, cells, source, style)
         if not lenient:
             lacks_date = ~np.isnan(seconds) & (found.clock and not self.clock)
             self._refuse(cells, unreadable | lacks_date, "times of day" if self.clock else "dates")

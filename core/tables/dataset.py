@@ -57,7 +57,8 @@ def prepare(table: Table, options: ColumnOptions) -> Dataset:
     findings = {}
     for name in inputs:
         cells = table.cells[name] if len(rows) == len(table) else take_cells(table.cells[name], rows)
-        findings[name] = Candidate(name, cells, source, rows, y).examine(options.types.get(name))
+        declared = options.types.get(name, "category" if name in source.categorical else None)
+        findings[name] = Candidate(name, cells, source, rows, y).examine(declared)
     left_out = _left_out(findings, options)
     used = [finding for name, finding in findings.items() if name not in left_out]
     encoding = Encoding(

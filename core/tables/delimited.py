@@ -18,9 +18,11 @@ from rsvr.core.tables.numbers import evident_decimal
 from rsvr.core.tables.options import DecimalMark, Limits, ReadOptions
 from rsvr.core.tables.table import Source, Table
 from rsvr.core.tables.tidying import tidy
+from rsvr.core.tables.times import evident_date_order
 
 LONGEST_LINE = 1 << 20
 SPARE_LINES = 2 * HEAD_ROWS  # for titles and footers, when lines are counted in place of rows
+_SMALL_BYTES = 64 << 10
 _HEAD_BYTES = 2 * LONGEST_LINE
 _SEPARATOR_LINE = re.compile(rb'"?sep=([,;|\t])"?[,;\t]*\r?\n')
 # No leading zero, and no more digits than a float holds: either would make it a code.
@@ -47,12 +49,17 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Table:
     lines_above = ends[header.start - 1] if header.start else 0
     offset = begin + len("".join(lines[:lines_above]).encode())
 
-    large = len(lines) >= HEAD_ROWS or len(text) > _HEAD_BYTES
+    large = len(lines) >= HEAD_ROWS or len(text) > _SMALL_BYTES
     sample = [*rows[header.start :], *(_later_rows(text, offset, separator) if large else ())]
     width = max(map(len, [header.names or [""], *sample]))
     limits.check_shape(max(count_lines(text) - SPARE_LINES, 0), width)
-    mark = evident_decimal(cell for row in sample[:: len(sample) * width // 3000 + 1] for cell in row)
-    source = Source(options=options, separator="," if separator == NO_SEPARATOR else separator, decimal=mark)
+    cells = [cell for row in sample[:: len(sample) * width // 3000 + 1] for cell in row]
+    source = Source(
+        options=options,
+        separator="," if separator == NO_SEPARATOR else separator,
+        decimal=evident_decimal(cells),
+        date_order=evident_date_order(cells),
+    )
 
     frame = None
     if separator not in (SPACE, GAP) and not _has_padded_quotes(lines[lines_above:], separator):

@@ -14,11 +14,13 @@ Row = Sequence[str]  # stripped cells
 
 HEAD_ROWS = 400
 _CONVINCING_RUN = 10  # rows of data in a row; a block of export details is shorter
+_DETAIL = re.compile("(?i)title|report|source|export|station")
 _UNIT = re.compile(
-    r"[\[(].*[\])]|.*[°%‰µμ²³Ω$€£].*|\w{1,5}/\w{1,5}|[-=:]{3,}"
+    r"[\[(].*[\])]|.*[°%‰µμ²³Ω$€£].*|\w{1,5}/\w{1,5}|[-=:+]{3,}"
     r"|[kmcnuhMG]?(?:[mgsltKVAWJN]|Pa|Hz|Wh|VA|bar|mol|m[23]|L)|[CFh]|dB"
     r"|(?i:units?|deg.{0,8}|sec\w*|min\w*|hours?|days?|years?|volts?|amps?|watts?|percent|pp[mb]|rpm|psi|mph"
-    r"|lbs?|ft|in|pcs|count|usd|eur|gbp|utc|[ymdhs]{2,4}[-/.: ymdhs]*|ts|rn|avg|smp|max|tot)"
+    r"|lbs?|ft|in|pcs|count|usd|eur|gbp|utc|[ymdhs]{2,4}[-/.: ymdhs]*|yr|mo|dy|hr|mn"
+    r"|ts|rn|avg|smp|max|tot)"
 )
 
 
@@ -58,7 +60,7 @@ class Body:
         rows = [row for row in rows if not is_comment(row)] or rows
         typical = usual(map(filled, rows))
         sample = [row for row in rows if 2 * filled(row) > typical][-30:]
-        used = {column for row in sample[1:] or sample for column, cell in enumerate(row) if cell}
+        used = {column for row in sample[len(sample) // 2 :] for column, cell in enumerate(row) if cell}
         valued = set()
         for column in used:
             cells = [row[column] for row in sample if column < len(row)]
@@ -141,18 +143,16 @@ def _outranks(later: Row, earlier: Row, between: Sequence[Row], body: Body) -> b
     if _has_units(later) and (lead <= 0 or filled(earlier[1:]) >= len(body.used - {0})):
         return False
     # Above a table of two columns, "Station,Oslo" is as wide as the header.
-    return lead > 0 or (lead == 0 and (is_comment(earlier) != is_comment(later) or _is_detail(earlier)))
+    return lead > 0 or (lead == 0 and (is_comment(earlier) or _is_detail(earlier)))
 
 
 def _is_detail(row: Row) -> bool:
-    return filled(row) <= 2 and bool(
-        re.search(r":|\S+ \S+ \S+|^(?i:title|report|source|export|station)", row[0])
-    )
+    return filled(row) <= 2 and (":" in row[0] or row[0].count(" ") >= 2 or bool(_DETAIL.match(row[0])))
 
 
 def _has_units(row: Row) -> bool:
     cells = [cell.lstrip("#") for cell in row if cell and cell != "-"]
-    return bool(cells) and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
+    return bool(cells) and 2 * sum(bool(_UNIT.fullmatch(cell[:100])) for cell in cells) > len(cells)
 
 
 def _annotates(rows: Sequence[Row], position: int, body: Body) -> bool:

@@ -27,7 +27,7 @@ from rsvr.core.tables.times import DAY, Times, looks_like_time, read_times, scal
 from rsvr.core.tables.wording import count, quote
 
 _CYCLES = {"daily": DAY, "weekly": 7 * DAY, "yearly": 365.2425 * DAY}
-_SAMPLE = 200
+_SAMPLE = 100
 _MOST_STRAYS = 100
 
 
@@ -73,7 +73,7 @@ class Candidate:
         return isinstance(self.cells, pl.Series) and self.cells.dtype == pl.Boolean
 
     def _read_times(self) -> Times:
-        return read_times(self.name, self.cells, self.source.options.date_order)
+        return read_times(self.name, self.cells, self.source)
 
     def _examine_text(self, text: pl.Series) -> Finding:
         sample = sample_text(text, _SAMPLE)
@@ -93,7 +93,7 @@ class Candidate:
 
     def _number_or_date(self, reading: Reading) -> Finding:
         """A spreadsheet's day numbers, or 20240131, are dates if the column's name says so."""
-        if names_a_date(self.name) and scale_of(reading.values) in ("serial_days", "yyyymmdd"):
+        if names_a_date(self.name) and scale_of(reading.values) in ("serial_days", "yyyymm", "yyyymmdd"):
             times = self._read_times()
             if few_unreadable(times.seconds, int(times.unreadable.sum())):
                 finding = self._time(times)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from rsvr.core.errors import InputError, suggest
 from rsvr.core.tables.wording import listing, quote
@@ -18,12 +19,10 @@ def numbered(name: str, occurrence: int) -> str:
     return f"{name} ({occurrence})"
 
 
-def unused_name(name: str, taken: Collection[str]) -> str:
-    candidate, occurrence = name, 1
-    while candidate in taken:
+def unused_name(name: str, taken: Collection[str], occurrence: int = 2) -> str:
+    while numbered(name, occurrence) in taken:
         occurrence += 1
-        candidate = numbered(name, occurrence)
-    return candidate
+    return numbered(name, occurrence)
 
 
 def distinct_names(header: Sequence[str]) -> tuple[list[str], tuple[str, ...]]:
@@ -31,12 +30,11 @@ def distinct_names(header: Sequence[str]) -> tuple[list[str], tuple[str, ...]]:
     given = [" ".join(name.split()) or f"column {position}" for position, name in enumerate(header, 1)]
     if too_long := [name for name in given if len(name) > _LONGEST_NAME]:
         raise InputError(f"The column name {quote(too_long[0])} is over {_LONGEST_NAME:,} characters long.")
-    uses = Counter(given)
-    taken, seen, names = set(given), set(), []
+    taken, uses, names = set(given), Counter[str](), []
     for name in given:
-        names.append(unused_name(name, taken) if name in seen else name)
+        uses[name] += 1
+        names.append(name if uses[name] == 1 else unused_name(name, taken, uses[name]))
         taken.add(names[-1])
-        seen.add(name)
     return names, tuple(name for name in uses if uses[name] > 1)
 
 
@@ -47,7 +45,7 @@ def find_column(wanted: str, names: Collection[str], role: str, claimed: Collect
     """
     if wanted in names:
         return wanted
-    folded = _fold(wanted)
+    folded = _fold(wanted[: 2 * _LONGEST_NAME])
     matches = [name for name in names if _fold(name) == folded and name not in claimed]
     if len(matches) == 1:
         return matches[0]
@@ -59,6 +57,7 @@ def find_column(wanted: str, names: Collection[str], role: str, claimed: Collect
     )
 
 
+@lru_cache(maxsize=1 << 14)  # a wide table folds every name once for each of its features
 def _fold(name: str) -> str:
     # A header that doubles as a comment line loses its "#", so a user's name may lose it too.
     return " ".join(unicodedata.normalize("NFKC", name).casefold().lstrip("# ").split())

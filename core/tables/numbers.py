@@ -17,7 +17,8 @@ from rsvr.core.tables.wording import quote
 
 # These patterns serve both Python's `re`, on samples, and polars, on whole columns.
 _SIGN = r"(?:[%‰$€£¥₹₩₽₺¢]|(?:US|R|A|C)\$|USD|EUR|GBP|CHF|JPY|kr\.?|zł)"
-_DECORATION = rf"^'|\s*{_SIGN}\s*"
+# Statistical offices flag a value as provisional, estimated or a break in the series, or star it.
+_DECORATION = rf"^'|\s*{_SIGN}\s*| [bep]{{1,3}}$|\*+$"
 _SPACERS = " '’\u00a0\u202f\u2009"
 _OTHER: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 
@@ -38,7 +39,8 @@ _UNDRESS = [(_DECORATION, ""), ("^[−–]", "-"), (r"^\((.+)\)$", "-${1}"), ("^
 _UNDRESS_ONE = [(re.compile(pattern), new.replace("${1}", r"\1")) for pattern, new in _UNDRESS]
 _WITH_UNIT = re.compile(r"[-+−]?[0-9][0-9.,]*(?:\s([^\W\d][\w/.]{0,11}|°.?)|(°.?|[a-z]{2,3}|[ms]))")
 _BOOLEANS = {spell(word): digit for word, digit in [("true", "1"), ("false", "0")] for spell in LETTER_CASES}
-_SAMPLE = 200
+_EDGES = " \t%$€£"
+_SAMPLE = 100
 
 
 class Notation(BaseModel):
@@ -114,39 +116,43 @@ def _read_text(name: str, text: pl.Series, source: Source, trained: Notation | N
         sample = sample_text(text, _SAMPLE)
     mark = source.options.decimal or evident_decimal(sample)
     point_is_usual = source.separator in (None, ",") or (source.separator != ";" and known.decimal != ",")
+    has_commas = any("," in cell for cell in sample)
 
-    values = _read_plain(text, mark or ("." if point_is_usual and source.decimal != "," else None))
-    hard = np.flatnonzero(~np.isfinite(values))
-    unreadable, has_commas = None, False
-    if len(hard):
-        values[hard] = np.nan
+    presumed: DecimalMark | None = (
+        "." if point_is_usual and source.decimal != "," and not has_commas else None
+    )
+    values = _read_easy_cells(text, mark or presumed, has_commas)
+    unreadable = None
+    if len(hard := np.flatnonzero(~np.isfinite(values))):
+        values[hard], unreadable = np.nan, np.zeros(len(values), dtype=np.bool_)
         hard = hard[~is_missing(text.gather(hard))]
-        unreadable = np.zeros(len(values), dtype=np.bool_)
-    if unreadable is not None and len(hard):
         bare = _undress(text.gather(hard))
         if mark is None and bare.str.contains(_EITHER_WAY).any():
             mark = _settle(_undress(text.drop_nulls()), source, known.decimal)
             mark = mark or _point_or_refuse(name, bare, point_is_usual)
         found = _convert(bare.replace(_BOOLEANS), mark or ".").to_numpy()
         values[hard], unreadable[hard] = np.where(np.isfinite(found), found, np.nan), ~np.isfinite(found)
-        has_commas = bare.str.contains(",", literal=True).any()
     telling = mark == "," or has_commas or source.options.decimal
     return Reading(values, unreadable, Notation(decimal=mark if telling else None, unit=known.unit))
 
 
-def _read_plain(text: pl.Series, mark: DecimalMark | None) -> Floats:
-    """The cells that need no pattern, which are most cells of most files; NaN for the others."""
-    if text.head(_SAMPLE).str.contains(r"^\s|\s$").any():
-        text = text.str.strip_chars()
-    if mark != ".":
-        has_point = text.str.contains(".", literal=True).fill_null(False)
-        text = text.set(has_point, None) if has_point.any() else text
+def _read_easy_cells(text: pl.Series, mark: DecimalMark | None, has_commas: bool) -> Floats:
+    """Reads most cells of most files in a pass or two, and gives NaN for the others."""
+    if any(cell != cell.strip(_EDGES) for cell in text.head(_SAMPLE).to_list() if cell):
+        text = text.str.strip_chars(_EDGES)
+    if mark is None:
+        text = text.set(text.str.contains(".", literal=True).fill_null(False), None)
+    elif has_commas if mark == "." else text.str.contains(".", literal=True).any():
+        well_formed = text.str.contains(_FORMS[mark]).fill_null(False)
+        text = text.str.replace_all(_OTHER[mark], "", literal=True).set(~well_formed, None)
     if mark == ",":
         text = text.str.replace(",", ".", literal=True)
     return text.cast(pl.Float64, strict=False).to_numpy(writable=True)
 
 
 def _bare(cell: str) -> str:
+    if len(cell) > 100:  # no number, and slow to search
+        return ""
     for pattern, replacement in _UNDRESS_ONE:
         cell = pattern.sub(replacement, cell)
     return cell

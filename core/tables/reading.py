@@ -1,5 +1,6 @@
 """From a file's bytes to a table. The bytes tell the format; no file name is needed."""
 
+import codecs
 import gzip
 import io
 import math
@@ -7,11 +8,12 @@ import re
 import zlib
 
 import charset_normalizer
+import numpy as np
 
 from rsvr.core.errors import InputError, TooLargeError
 from rsvr.core.tables.building import table_from_array, table_from_columns, table_from_rows
 from rsvr.core.tables.delimited import LONGEST_LINE, SPARE_LINES, count_lines, read_delimited
-from rsvr.core.tables.jsons import parse_json
+from rsvr.core.tables.documents import parse_document
 from rsvr.core.tables.options import DEFAULT_LIMITS, INFER, Limits, ReadOptions
 from rsvr.core.tables.parquet import read_parquet
 from rsvr.core.tables.table import Table
@@ -69,7 +71,8 @@ def _to_utf8(data: bytes) -> bytes:
         matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
         if not matches:
             raise InputError(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_FORMATS}")
-        data = str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding))).encode()
+        match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
+        data = data.removeprefix(codecs.BOM_UTF8) if match.encoding == "utf_8" else str(match).encode()
     if 20 * len(_CONTROL.findall(data[:4096])) > len(data[:4096]) + 20:
         raise InputError(f"The file is not a table: it holds binary data. {_FORMATS}")
     # Fixed-width exports pad with NUL, and DOS ends a file with Ctrl-Z.
@@ -77,17 +80,17 @@ def _to_utf8(data: bytes) -> bytes:
 
 
 def _read_json(text: bytes, options: ReadOptions, limits: Limits) -> Table:
-    if _JSON_LINES.match(text):
+    if _JSON_LINES.match(text[:LONGEST_LINE]):
         text = b"[%b]" % b",\n".join(line for line in text.splitlines() if line.strip())
-    value = parse_json(text, limits)
+    value = parse_document(text, limits)
     if isinstance(value, dict):
-        lists = [each for each in value.values() if isinstance(each, list)]
-        records = [each for each in lists if each and isinstance(each[0], dict)]
+        lists = [each for each in value.values() if isinstance(each, list | np.ndarray)]
+        records = [each for each in lists if len(each) and isinstance(each[0], dict)]
         if len(records) == 1:  # as in {"rows": [...]}
             return table_from_rows(records[0], options, limits)
         if len(lists) == len(value):
             return table_from_columns(value, options, limits)
         value = [value]
-    if value and isinstance(value[0], list):
+    if len(value) and isinstance(value[0], list | np.ndarray):
         return table_from_array(value, None, options, limits)
     return table_from_rows(value, options, limits)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from rsvr.core.arrays import Indices
 from rsvr.core.errors import InputError
 from rsvr.core.tables.cells import Cells, as_cells, as_series, take_cells
-from rsvr.core.tables.options import INFER, DecimalMark, ReadOptions
+from rsvr.core.tables.options import INFER, DateOrder, DecimalMark, ReadOptions
 from rsvr.core.tables.wording import count, quote
 
 _METADATA_KEY = "rsvr.source"
@@ -25,6 +25,8 @@ class Source(BaseModel):
     options: ReadOptions = INFER
     separator: str | None = None  # None unless the source was delimited text
     decimal: DecimalMark | None = None  # the mark that the file's unambiguous numbers use
+    date_order: DateOrder | None = None  # likewise, of its unambiguous dates
+    categorical: tuple[str, ...] = ()  # columns that a frame declares to be categories
     repeated: tuple[str, ...] = ()  # names that head more than one column
     warnings: tuple[str, ...] = ()
 

@@ -101,7 +101,7 @@ def _is_note(row: Row, above: Sequence[Row], body: Body) -> bool:
     if _TOTAL.fullmatch(lead):
         return any(map(is_value, cells))
     short = filled(row) < body.typical
-    if _NOTE.fullmatch(lead):
+    if _NOTE.fullmatch(lead[:200]):
         return column in body.valued or short or not any(above[-1])
     if body.typical == 1:  # with no other cells to go by, stray text is a bad value
         return not any(above[-1])

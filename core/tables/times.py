@@ -1,6 +1,7 @@
 """Dates and times, as seconds since 1970 in UTC; a time of day alone, as seconds since midnight."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,10 +11,11 @@ from rsvr.core.arrays import Floats, Mask
 from rsvr.core.errors import InputError
 from rsvr.core.tables.cells import Cells, as_series, is_missing, sample_text
 from rsvr.core.tables.options import DateOrder
+from rsvr.core.tables.table import Source
 from rsvr.core.tables.wording import quote
 
 DAY = 86_400.0
-Scale = Literal["years", "yyyymmdd", "serial_days", "seconds", "milliseconds"]
+Scale = Literal["years", "yyyymm", "yyyymmdd", "serial_days", "seconds", "milliseconds"]
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _CLOCK = r"(?P<hour>\d{1,2})(?P<mark>[:.])\d\d(?P<second>[:.]\d\d(?P<part>\.\d+)?)?(?P<half> ?[ap]m)?"
@@ -29,12 +31,14 @@ _MOMENT = re.compile(
 _TIME_OF_DAY = r"^([0-9]{1,3})(?::([0-5][0-9])(?::([0-5][0-9](?:[.,][0-9]+)?))?|\.([0-5][0-9])\.([0-5][0-9]))"
 _TIME_OF_DAY += r" ?([AaPp][Mm])?$"
 _DOTTED_DATE = re.compile(r"(?!00)[0-3]?[0-9]\.(?:0[1-9]|1[0-2])\.[0-9]{2}")  # 10.03.04, not 18.00.00
+_DAY_AND_MONTH = re.compile("([0-9]{1,2})[-/]([0-9]{1,2})[-/][0-9]{4}")
 # A month or a quarter stands for its first day.
 _YEAR = "((?:1[6-9]|2[01])[0-9]{2})"
 _PERIODS = [
     (rf"^{_YEAR}(?:[-/]|-?M)(0[1-9]|1[0-2])$", "${1}-${2}-01"),
     (rf"^(0?[1-9]|1[0-2])[-/]{_YEAR}$", "${2}-${1}-01"),
     (rf"(?i)^({_MONTH})[- ]{_YEAR}$", "1 ${1} ${2}"),
+    (rf"(?i)^({_MONTH})-([0-9]{{2}})$", "1-${1}-${2}"),
     *((rf"^{_YEAR}[- ]?Q{q}$|^Q{q}[- ]{_YEAR}$", f"${{1}}${{2}}-{3 * q - 2:02}-01") for q in range(1, 5)),
 ]
 _PERIOD = "|".join(f"(?:{pattern.removeprefix('(?i)')})" for pattern, _ in _PERIODS)
@@ -43,9 +47,12 @@ _MOST_FORMATS = 12
 _SCALES: dict[Scale, tuple[float, float]] = {
     "years": (1600, 2200),
     "serial_days": (20_000, 80_000),  # a spreadsheet's, from 1954 on
+    "yyyymm": (160_001, 220_012),
     "yyyymmdd": (16_000_101, 22_001_231),
     "milliseconds": (1e11, 1e14),
 }
+# What makes the digits of a full date out of each, and how many days a fraction is a fraction of.
+_DIGIT_SCALES = {"years": (10_000, 101, 365), "yyyymm": (100, 1, 30), "yyyymmdd": (1, 0, 1)}
 _SERIAL_DAY_OF_1970 = 25_569
 _YEAR_1000 = -30_610_224_000.0
 
@@ -70,11 +77,18 @@ def looks_like_time(cell: str) -> bool:
     return len(cell) < 60 and any(shape.fullmatch(cell) for shape in _SHAPES)
 
 
-def read_times(name: str, cells: Cells, given: DateOrder | None, trained: Style | None = None) -> Times:
+def evident_date_order(cells: Iterable[str]) -> DateOrder | None:
+    """The order of the dates that can be read in only one way, if they agree."""
+    pairs = [(int(match[1]), int(match[2])) for cell in cells if (match := _DAY_AND_MONTH.match(cell))]
+    day_first, month_first = (any(pair[side] > 12 for pair in pairs) for side in (0, 1))
+    return None if day_first == month_first else "dmy" if day_first else "mdy"
+
+
+def read_times(name: str, cells: Cells, source: Source, trained: Style | None = None) -> Times:
     """The style that the column had in training is the last resort for a cell such as 03/04/2024."""
     series, trained = as_series(cells), trained or Style()
     if series.dtype == pl.String:
-        return _read_text(name, series, given, trained)
+        return _read_text(name, series, source, trained)
     if series.dtype == pl.Time:
         seconds, style = series.cast(pl.Int64).to_numpy() / 1e9, Style(clock=True)
     elif series.dtype == pl.Duration:
@@ -108,13 +122,13 @@ def _from_numbers(values: Floats, trained: Style) -> tuple[Floats, Style]:
     elif scale in ("seconds", "milliseconds"):
         seconds = values / (1 if scale == "seconds" else 1e3)
     else:
-        digits = np.floor(values) * 10_000 + 101 if scale == "years" else values
-        days = as_series(digits).cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
-        seconds = _epoch(days) + values % 1 * (365 * DAY if scale == "years" else DAY)
+        factor, first_day, length = _DIGIT_SCALES[scale]
+        digits = as_series(np.floor(values) * factor + first_day).cast(pl.Int64).cast(pl.String)
+        seconds = _epoch(digits.str.to_date("%Y%m%d", strict=False)) + values % 1 * length * DAY
     return seconds, Style(scale=scale)
 
 
-def _read_text(name: str, text: pl.Series, given: DateOrder | None, trained: Style) -> Times:
+def _read_text(name: str, text: pl.Series, source: Source, trained: Style) -> Times:
     text = text.str.strip_chars()
     sample = sample_text(text, 100)
     clocks = [cell for cell in sample if re.match(_TIME_OF_DAY, cell)]
@@ -123,7 +137,9 @@ def _read_text(name: str, text: pl.Series, given: DateOrder | None, trained: Sty
     elif 2 * pl.Series(sample, dtype=pl.String).cast(pl.Float64, strict=False).count() > len(sample):
         seconds, style = _from_numbers(text.cast(pl.Float64, strict=False).to_numpy(), trained)
     else:
-        seconds, style = _moments_in_best_order(name, text, given, trained.order)
+        seconds, style = _moments_in_best_order(
+            name, text, source.options.date_order, source.date_order or trained.order
+        )
     unreadable = np.isnan(seconds)
     unreadable[unreadable] = ~is_missing(text.filter(unreadable))
     return Times(seconds, unreadable, style)
@@ -138,17 +154,21 @@ def _times_of_day(text: pl.Series) -> Floats:
 
 
 def _moments_in_best_order(
-    name: str, text: pl.Series, given: DateOrder | None, trained: DateOrder | None
+    name: str, text: pl.Series, given: DateOrder | None, likely: DateOrder | None
 ) -> tuple[Floats, Style]:
     if text.head(1000).str.contains(f"(?i){_PERIOD}").any():
         for pattern, replacement in _PERIODS:
             text = text.str.replace(pattern, replacement)
     dates = text.filter(text.str.contains(r"^(?:[A-Za-z]+,? )?[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}"))
-    order = None if dates.is_empty() else given or _evident_order(name, dates, trained)
-    return _moments(text, order or "dmy"), Style(order=order)
+    order = None if dates.is_empty() else given or _best_order(name, dates, likely)
+    seconds = _moments(text, order or "dmy")
+    if len(unread := np.flatnonzero(np.isnan(seconds))):  # meters end a day at 24:00
+        midnights = text.gather(unread).str.replace("([ T])24:00", "${1}00:00")
+        seconds[unread] = _moments(midnights, order or "dmy") + DAY
+    return seconds, Style(order=order)
 
 
-def _evident_order(name: str, cells: pl.Series, trained: DateOrder | None) -> DateOrder:
+def _best_order(name: str, cells: pl.Series, likely: DateOrder | None) -> DateOrder:
     # Hourly rows repeat each date, and dropping the repeats first spares the pattern most of its work.
     starts = (
         cells if cells.str.contains("^[A-Za-z]").any() else cells.str.head(10).unique(maintain_order=True)
@@ -158,8 +178,8 @@ def _evident_order(name: str, cells: pl.Series, trained: DateOrder | None) -> Da
     readings = {order: _moments(dates, order) for order in orders}
     valid = {order: np.isfinite(seconds).sum() for order, seconds in readings.items()}
     best = [order for order in orders if valid[order] == max(valid.values())]
-    if trained in best:
-        return trained
+    if likely in best:
+        return likely
     if best[:2] != ["dmy", "mdy"] or "." in dates[0]:  # nobody writes the month first with points
         return best[0]
     differs = np.flatnonzero(np.abs(readings["dmy"] - readings["mdy"]) > 0)

@@ -43,6 +43,7 @@ def seconds(*parts):
         (file_of(["1,5E-3", "-,25"], ";"), [0.0015, -0.25]),
         (file_of(["-$5", "$-6", "7 €", "8-", "+9%"]), [-5, -6, 7, -8, 9]),
         (file_of(["21.5°C", "-3°C"]), [21.5, -3]),
+        (file_of(["12.5 p", "3 be", "7*", "4"]), [12.5, 3, 7, 4]),
         (file_of(["045", "270"]), [45, 270]),
     ],
 )
@@ -103,6 +104,8 @@ def test_moments(form):
         (["3/4/24", "3/14/2024"], [(2024, 3, 4), (2024, 3, 14)]),
         (["03.04.24", "05.06.24"], [(2024, 4, 3), (2024, 6, 5)]),
         (["2024-03", "2024M04", "May 2024"], [(2024, 3, 1), (2024, 4, 1), (2024, 5, 1)]),
+        (["Mar-24", "Apr-24"], [(2024, 3, 1), (2024, 4, 1)]),
+        (["2024-03-04 23:00", "2024-03-04 24:00"], [(2024, 3, 4, 23), (2024, 3, 5)]),
         (["2024-Q2", "Q4 2024"], [(2024, 4, 1), (2024, 10, 1)]),
         (["18.00.00", "9:30", "12:15 AM"], [(1970, 1, 1, 18), (1970, 1, 1, 9, 30), (1970, 1, 1, 0, 15)]),
     ],
@@ -115,6 +118,7 @@ def test_zones_periods_and_times_of_day(cells, expected):
     "numbers",
     [
         [2020, 2021],
+        [202001, 202101],
         [20200101, 20210101],
         [43831, 44197],
         [1577836800, 1609459200],
@@ -151,3 +155,14 @@ def test_a_time_gets_the_cycles_that_it_spans_and_resolves(step, steps, cycles):
     moments = np.datetime64("2000-01-01", step[1]) + np.arange(steps)
     column = fitted(table_from_columns({"x": moments, "y": np.arange(steps)})).encoding.columns[0]
     assert [period // 86_400 for period in column.cycles] == cycles
+
+
+def test_one_column_of_dates_settles_the_order_of_another():
+    found = fitted(read_table(b"a,b,y\n25/01/2024,01/02/2024,1\n26/01/2024,03/02/2024,2\n"))
+    assert found.X[1].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("Sale date", "time"), ("price", "number")])
+def test_day_numbers_are_dates_only_under_the_name_of_one(name, kind):
+    found = fitted(table_from_columns({name: [45000, 45001], "y": [1, 2]}))
+    assert (found.encoding.columns[0].kind, len(found.warnings)) == (kind, kind == "time")

@@ -209,3 +209,8 @@ def test_written_csv_keeps_text_as_text_and_numbers_as_numbers():
         ["'-2+3", "-.17", "", "1.0", "false"],
         ["' +x", "a,\n", "4", "2.0", "true"],
     ]
+
+
+def test_a_categorical_column_of_a_frame_stays_a_category():
+    frame = pd.DataFrame({"x": pd.Categorical([1, 2, 3, 1]), "y": range(4)})
+    assert encoding_of(table_from_frame(frame)).columns[0].levels == ["1", "2", "3"]

@@ -152,6 +152,8 @@ def test_skipped_lines_are_quoted_in_warnings():
             ["Country Name", "Country Code", "1960", "1961", "1962"],
             2,
         ),
+        ("lat,lon,height,zone\n52.5,13.4,38,GMT\n\nx,y\n1,2\n3,4\n5,6\n7,8\n", ["x", "y"], 4),
+        ("# terms of use\n# year month y\n 1958  3  315.7\n 1958  4  317.4\n", ["year", "month", "y"], 2),
         ("# licence text\n" * 700 + "x,y\n1,2\n3,4\n", ["x", "y"], 2),
     ],
     ids=lambda value: repr(value)[:30],
@@ -236,3 +238,10 @@ def test_published_files(public_data, name, target, read, used, mean):
     assert (found.rows_read, len(found.y)) == (read, used)
     assert found.y.mean() == pytest.approx(mean, abs=1e-6)
     assert np.array_equal(found.encoding.encode(table).X[found.rows], found.X)
+
+
+@pytest.mark.parametrize("orient", ["rows", "columns", "lists"])
+def test_a_large_json_file_reads_as_a_small_one_does(orient):
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(3000, 2)), schema=["x0", "x1"])
+    document = {"rows": frame.to_dicts(), "columns": frame.to_dict(as_series=False), "lists": frame.rows()}
+    assert read_table(json.dumps(document[orient]).encode()).frame.equals(frame)

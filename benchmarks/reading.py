@@ -1,0 +1,62 @@
+"""What reading and preparing a table costs, over what polars takes to read the clean file."""
+
+import argparse
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import best_time, print_table
+from rsvr.core.tables import ColumnOptions, prepare, read_table
+
+
+def numbers(rows: int) -> pl.DataFrame:
+    values = np.random.default_rng(0).normal(0, 100, size=(rows, 11)).round(4)
+    return pl.DataFrame(values, schema=[*(f"x{i}" for i in range(10)), "y"])
+
+
+def files(rows: int) -> Iterator[tuple[str, str, bytes]]:
+    """A form's name, the clean file, and the file in that form."""
+    frame = numbers(rows)
+    clean = frame.write_csv()
+    yield "clean", clean, clean.encode()
+    yield "title and footer", clean, f"Measurements\n\n{clean}\nSource: our own\n".encode()
+    german = frame.rename({"x0": "°C"}).write_csv(separator=";", decimal_comma=True, line_terminator="\r\n")
+    yield "semicolons, decimal commas, cp1252", clean, german.encode("cp1252")
+    gaps = frame.select(pl.when(pl.all().abs() > 1).then(pl.all()))
+    yield "NA in every column", clean, gaps.write_csv(null_value="NA").encode()
+    yield (
+        "percent signs in a column",
+        clean,
+        frame.with_columns(x0=pl.format("{}%", "x0")).write_csv().encode(),
+    )
+
+    position = pl.int_range(rows)
+    mixed = frame.with_columns(
+        x0=pl.from_epoch(1_700_000_000 + 60 * position).dt.to_string("%Y-%m-%d %H:%M:%S"),
+        x1=pl.format("site {}", position % 8),
+    ).write_csv()
+    yield "clean, with a time and a category", mixed, mixed.encode()
+
+
+def read_and_prepare(data: bytes) -> None:
+    prepare(read_table(data), ColumnOptions(target="y"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    rows = parser.parse_known_args()[0].rows
+
+    results = []
+    for (form, clean, data), (_, _, tenth) in zip(files(rows), files(rows // 10), strict=True):
+        ours = best_time(partial(read_and_prepare, data))
+        peer = best_time(partial(pl.read_csv, clean.encode()))
+        results.append((form, ours, peer, ours / peer, ours / best_time(partial(read_and_prepare, tenth))))
+    header = ["file", "ours (s)", "polars, clean (s)", "ours / polars", "over a tenth of the rows"]
+    print_table(f"Reading and preparing {rows:,} rows of 11 columns (lower is better)", header, results)
+
+
+if __name__ == "__main__":
+    main()
