@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, Protocol, TypeAlias, runtime_checkabl
 import orjson
 
 from rsvr.core.errors import InputError
+from rsvr.core.tables.options import INFER, ReadOptions
 
 if TYPE_CHECKING:
     from rsvr.core.tables import Table
@@ -70,32 +71,37 @@ def json_body(value: Mapping[str, Any]) -> Body:
     return Body(text, "application/json")
 
 
-def data_body(data: Data, beside: Mapping[str, Column]) -> Body:
+def data_body(data: Data, beside: Mapping[str, Column], reading: ReadOptions = INFER) -> Body:
     """`beside` holds columns to send along, such as `y`."""
     if isinstance(data, Frame | Mapping) or (beside and has_column_names(data)):
-        return parquet_body(data, beside)
+        return parquet_body(data, beside, reading)
     if isinstance(data, str | os.PathLike | bytes):
         return file_body(data)
     return json_body({"rows" if has_column_names(data) else "X": data, **beside})
 
 
-def parquet_body(data: Data, beside: Mapping[str, Column]) -> Body:
+def parquet_body(data: Data, beside: Mapping[str, Column], reading: ReadOptions) -> Body:
     file = io.BytesIO()
-    _as_table(data, beside).frame.write_parquet(file, compression="lz4", statistics=False)
+    _as_table(data, beside, reading).frame.write_parquet(file, compression="lz4", statistics=False)
     return Body(file.getvalue())
 
 
-def as_rows(data: Data, beside: Mapping[str, Column]) -> list[dict[str, Any]]:
+def as_rows(data: Data, beside: Mapping[str, Column], reading: ReadOptions) -> list[dict[str, Any]]:
     """For the one request that must be JSON: a fit with test rows."""
-    return _as_table(data, beside).frame.to_dicts()
+    return _as_table(data, beside, reading).frame.to_dicts()
 
 
-def _as_table(data: Any, beside: Mapping[str, Any]) -> "Table":
+def reading_of(options: Mapping[str, Any]) -> ReadOptions:
+    """A file is read here, and not by the service, when other columns or test rows must join it."""
+    return ReadOptions(**{key: value for key, value in options.items() if key in ReadOptions.model_fields})
+
+
+def _as_table(data: Any, beside: Mapping[str, Any], reading: ReadOptions) -> "Table":
     # The estimators' own conversion, so that a frame means the same by every route.
     from rsvr.core import tables
 
     if isinstance(data, str | os.PathLike | bytes):
-        table = tables.read_table(data if isinstance(data, bytes) else Path(data).read_bytes())
+        table = tables.read_table(data if isinstance(data, bytes) else Path(data).read_bytes(), reading)
     elif isinstance(data, Frame):
         table = tables.table_from_frame(data)
     elif isinstance(data, Mapping):
@@ -103,20 +109,25 @@ def _as_table(data: Any, beside: Mapping[str, Any]) -> "Table":
     elif has_column_names(data):
         table = tables.table_from_rows(list(data))
     else:
-        table = tables.table_from_array(data)
+        table = tables.table_from_array(data if isinstance(data, Sequence) else data.__array__())
+    if table.source.repeated:
+        raise InputError(f"More than one column is called {table.source.repeated[0]!r}.")
     return table.with_columns(beside) if beside else table
 
 
 def _plain(value: Any) -> Any:
     """What orjson cannot write itself: series, strided or object arrays, and their cells."""
     if hasattr(value, "__array__"):
-        return value.__array__().tolist()
+        return (value if hasattr(value, "tolist") else value.__array__()).tolist()
     return list(value) if isinstance(value, Sequence) else str(value)
 
 
 def _holds_infinity(value: Any) -> bool:
     if hasattr(value, "__array__"):
-        value = value.__array__().tolist()
+        array = value.__array__()
+        if array.dtype.kind == "f":
+            return bool((abs(array) == math.inf).any())
+        value = array.tolist()
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list | tuple):

@@ -77,12 +77,15 @@ class Client:
         if weights is not None:
             beside[options.setdefault("weight", "weights")] = weights
 
+        reading = bodies.reading_of(options)
         if test is not None:
             test_data, test_y = test if isinstance(test, tuple) else (test, None)
-            test_rows = bodies.as_rows(test_data, {} if test_y is None else {target or "y": test_y})
-            body = bodies.json_body({"rows": bodies.as_rows(data, beside), "test": {"rows": test_rows}})
+            test_rows = bodies.as_rows(test_data, {} if test_y is None else {target or "y": test_y}, reading)
+            body = bodies.json_body(
+                {"rows": bodies.as_rows(data, beside, reading), "test": {"rows": test_rows}}
+            )
         else:
-            body = bodies.parquet_body(data, beside) if beside else bodies.data_body(data, {})
+            body = bodies.parquet_body(data, beside, reading) if beside else bodies.data_body(data, {})
         options |= {"target": target, "name": name, "method": method, "params": params}
         options["features"] = features if features is None or isinstance(features, str) else list(features)
         headers = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex}
@@ -128,7 +131,7 @@ class Client:
         beside: dict[str, Column] = {}
         if y is not None:
             beside[self.describe(model).target if bodies.has_column_names(data) else "y"] = y
-        body = bodies.data_body(data, beside)
+        body = bodies.data_body(data, beside, bodies.reading_of(reading))
         return Scores.model_validate_json(self._send("POST", f"{_model_path(model)}/score", reading, body))
 
     def outliers(self, model: str = "default", *, limit: int | None = None) -> list[Outlier]:

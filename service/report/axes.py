@@ -12,6 +12,8 @@ from rsvr.core.arrays import Floats
 
 _MARGIN = 0.06
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_YEAR = 365.2425 * 86400
+_FIRST_DATE, _LAST_DATE = -1000 * _YEAR, 1000 * _YEAR
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Axis:
     def of_times(cls, title: str, low: float, high: float) -> "Axis":
         """The values are seconds since 1970."""
         low, high = _padded(low, max(high, low + 10))
+        if not _FIRST_DATE < low < high < _LAST_DATE:  # such as 9999-12-31, for "never"
+            years = cls.of_numbers(title, 1970 + low / _YEAR, 1970 + high / _YEAR)
+            return cls(title, low, high, {(year - 1970) * _YEAR: text for year, text in years.ticks.items()})
         locator = dates.AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
         days = locator.tick_values(*(_EPOCH + timedelta(seconds=end) for end in (low, high)))  # type: ignore[no-untyped-call]
         formatter = dates.ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]

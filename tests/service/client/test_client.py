@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 
 from rsvr import Client
 from rsvr.core.errors import InputError
@@ -115,6 +116,21 @@ def test_nan_is_missing_but_infinity_is_refused(client, plane):
     for data in (np.array([[5, np.inf]]), [{"z": 5, "a": -np.inf}]):
         with pytest.raises(InputError, match="infinite"):
             client.predict(data, model=plane)
+
+
+def test_a_repeated_column_is_refused(client, plane):
+    with pytest.raises(InputError, match="'z'"):
+        client.predict(pd.DataFrame([[1, 2, 3]], columns=["z", "z", "a"]), model=plane)
+
+
+def test_a_workbook_with_test_rows_is_read_from_the_chosen_sheet(client, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        FRAME.write_excel(book, "all")
+        FRAME.head(20).write_excel(book, "some")
+    job = client.fit(
+        tmp_path / "book.xlsx", target="y", sheet="some", test=FRAME, name="client-book", method="svr"
+    )
+    assert (client.describe(job.ref).data.rows_read, job.metrics.rows) == (20, 60)
 
 
 def test_outliers_come_whole_across_pages(client, plane, monkeypatch):

@@ -32,6 +32,7 @@ TABLES = {
     "a target of zeros": {"x": X, "group": GROUPS, "y": np.zeros(80)},
     "two rows": {"x": [0, 1], "y": [3, 5]},
     "missing targets": {"x": X, "y": np.where(X > 5, np.nan, WAVE)},
+    "a huge sentinel": {"x": np.where(X == 0, -1e30, X), "y": np.where(X == 6, 1e30, WAVE)},
     "extreme units": {"x": 1e9 + X, "y": 1e-12 * WAVE},
 }
 
@@ -135,3 +136,10 @@ def test_ticks_say_where_they_stand():
         said = [float(label.replace("−", "-").replace(",", "")) for label in ticks.values()]
         assert len(said) >= 2
         assert said == pytest.approx(list(ticks), rel=0, abs=width * 1e-4)
+
+
+def test_any_span_of_time_has_a_few_ticks():
+    random = np.random.default_rng(0)
+    for width in np.geomspace(0.1, 2.5e11, 200):
+        start = random.uniform(0, 2e9)
+        assert 1 <= len(Axis.of_times("when", start, start + width).ticks) <= 8
