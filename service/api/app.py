@@ -43,7 +43,12 @@ def create_app(backend: Backend, stopping: Event) -> ASGIApp:
         description=_DESCRIPTION,
         redoc_url=None,
         static_url="/docs/static",
-        swagger_ui_parameters={"tryItOutEnabled": True, "validatorUrl": None, "defaultModelsExpandDepth": 0},
+        swagger_ui_parameters={
+            "tryItOutEnabled": True,
+            "syntaxHighlight": False,
+            "validatorUrl": None,
+            "defaultModelsExpandDepth": 0,
+        },
         generate_unique_id_function=lambda route: route.name,
         dependencies=[Depends(refuse_unknown_query)],
         exception_handlers=errors.HANDLERS,

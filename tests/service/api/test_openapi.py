@@ -28,8 +28,7 @@ parameters = { "path.ref" = "fuzzed", "path.name" = "fuzzed", "path.id" = "fuzze
 
 def open_route(page, method, path):
     block = page.locator(f'.opblock-{method}:has([data-path="{path}"])')
-    block.locator(".opblock-summary-control").click()
-    block.locator(".execute").wait_for()
+    block.locator(".opblock-summary-control").dispatch_event("click")
     return block
 
 
@@ -37,7 +36,7 @@ def execute(page, block):
     with page.expect_response(
         lambda response: response.request.resource_type == "fetch", timeout=240_000
     ) as sent:
-        block.locator(".execute").click()
+        block.locator(".execute").dispatch_event("click")
     return sent.value
 
 
@@ -76,7 +75,7 @@ def test_every_example_succeeds_going_down_the_page_offline(server, browser):
             block.locator("input[type=file]").set_input_files(file)
         reply = execute(page, block)
         assert reply.status in (200, 201, 204), (reply.url, reply.text())
-        block.locator(".opblock-summary-control").click()
+        block.locator(".opblock-summary-control").dispatch_event("click")
     assert [url for url in requested if not url.startswith((server.url, "blob:", "data:"))] == []
 
 
