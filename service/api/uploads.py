@@ -12,9 +12,9 @@ from starlette.requests import Request
 
 from rsvr.core.errors import InputError, TooLargeError
 from rsvr.core.tables import Limits
+from rsvr.core.tables.documents import LARGE_BYTES, parse_document
 from rsvr.service.api.bodies import read_file
 from rsvr.service.api.dependencies import backend_of
-from rsvr.service.api.documents import LARGE_BYTES, parse_document
 from rsvr.service.api.options import Options, fields_from_text, merge, refuse_unknown, validate
 
 Result = TypeVar("Result")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from rsvr.core.errors import InputError
 from rsvr.core.tables import Limits
-from rsvr.service.api.documents import LARGE_BYTES, parse_document
+from rsvr.core.tables.documents import LARGE_BYTES, parse_document
 
 CELLS = st.one_of(
     st.integers(-(2**63), 2**63),
