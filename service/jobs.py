@@ -35,7 +35,7 @@ class Jobs:
         cache: ModelCache,
         signals: JobSignals,
         settings: Settings,
-        wake_worker: Callable[[], None] | None,
+        wake_worker: Callable[[Lane], None] | None,
     ) -> None:
         self._database = database
         self._cache = cache
@@ -68,7 +68,7 @@ class Jobs:
         submission = Submission(name, promote, request, warnings, lane, priority, key, fingerprint)
         job = self._ledger.accept(submission, rows, test_rows)
         if self._wake_worker:
-            self._wake_worker()
+            self._wake_worker(lane)
         logger.info("job accepted", extra={"job_id": job.id, "model": name, "rows": len(table)})
         return self._views([job])[0]
 

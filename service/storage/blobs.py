@@ -61,11 +61,10 @@ def read(database: Database, id: str) -> bytes:
 
 def discard(connection: sa.Connection, ids: Iterable[str | None]) -> None:
     """Small blobs go with this transaction; `purge` takes the rest."""
-    if rows := [{"target": id} for id in ids if id]:
-        connection.execute(
-            blobs.update().where(blobs.c.id == sa.bindparam("target")).values(expires_at=0), rows
-        )
-        _delete_some(connection, blobs.c.expires_at == 0)
+    if owned := [id for id in ids if id]:
+        expire = blobs.update().where(blobs.c.id == sa.bindparam("target")).values(expires_at=0)
+        connection.execute(expire, [{"target": id} for id in owned])
+        _delete_some(connection, blobs.c.id.in_(owned[:CHUNKS_PER_DELETE]))
 
 
 def purge(database: Database) -> None:
@@ -90,8 +89,9 @@ def _upload(database: Database, id: str, payload: bytes) -> None:
 
 
 def _delete_some(connection: sa.Connection, expired: sa.ColumnElement[bool]) -> None:
-    some = sa.select(chunks.c.blob, chunks.c.number).join(blobs).where(expired).limit(CHUNKS_PER_DELETE)
-    for blob, number in connection.execute(some).all():
+    # In a fixed order, so that two workers that purge at once cannot deadlock.
+    keys = sa.select(*chunks.primary_key).join(blobs).where(expired).order_by(*chunks.primary_key)
+    for blob, number in connection.execute(keys.limit(CHUNKS_PER_DELETE)).all():
         connection.execute(chunks.delete().where(chunks.c.blob == blob, chunks.c.number == number))
     connection.execute(blobs.delete().where(expired, ~sa.exists().where(chunks.c.blob == blobs.c.id)))
 

@@ -39,6 +39,7 @@ def executor_config(database: Database, worker_id: str) -> DBOSConfig:
         "system_database_engine": database.relaxed_engine,
         "serializer": DBOSPortableJSONSerializer(),
         "run_migrations": False,
+        "notification_listener_polling_interval_sec": 0.2,  # Unused, but a shutdown waits this long.
         "log_level": "WARNING",
     }
 

@@ -1,8 +1,8 @@
 """One try at one job: hand it to a process, and watch that until it ends or has to be stopped."""
 
 import logging
+import threading
 import time
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,24 +41,36 @@ class Attempt:
         self._memory_limit = settings.job_memory_limit or DEFAULT_MEMORY_SHARE * psutil.virtual_memory().total
         self._process: FitProcess | None = None
         self._interrupted = False
+        self._killing = threading.Lock()
 
     def interrupt(self) -> None:
         """Stop the fit at once, from any thread."""
-        self._interrupted = True
-        if self._process:
-            self._process.kill()
+        with self._killing:
+            self._interrupted = True
+            if self._process:
+                self._process.kill()
 
     def run(self, nursery: Nursery, tables: list[bytes]) -> Result:
         """Empties `tables` once the process has them. Raises Stopped."""
         self._process = process = self._take_process(nursery)
         logger.info("fit started", extra={"pid": process.pid, "attempt": self._job.attempts})
-        with closing(process):
-            try:
-                return self._supervise(process, tables)
-            except DIED:
-                if self._interrupted:
-                    raise Stopped("interrupted") from None
-                raise Stopped("crashed", process.cause_of_death()) from None
+        reusable = False
+        try:
+            result = self._supervise(process, tables)
+            # A new process costs more than a small fit. One that has done much work may hold much memory.
+            reusable = not self._ticket.long and process.cpu_seconds() < QUICK_CPU_SECONDS
+            return result
+        except DIED:
+            if self._interrupted:
+                raise Stopped("interrupted") from None
+            raise Stopped("crashed", process.cause_of_death()) from None
+        finally:
+            with self._killing:
+                self._process = None
+            if reusable and not self._interrupted:
+                nursery.put(process)
+            else:
+                process.close()
 
     def _take_process(self, nursery: Nursery) -> FitProcess:
         while not self._interrupted:
@@ -72,7 +84,7 @@ class Attempt:
         raise Stopped("interrupted")
 
     def _supervise(self, process: FitProcess, tables: list[bytes]) -> Result:
-        started_at = time.monotonic()
+        started_at, cpu_before = time.monotonic(), process.cpu_seconds()
         threads = self._slots.threads_each()
         process.send(job_id=self._job.id, options=self._job.options, threads=threads)
         while tables:
@@ -85,14 +97,13 @@ class Attempt:
                 raise Stopped("failed", message["error"])
             if "stage" in message:
                 self.progress = message["stage"], message["fraction"]
-            self._enforce_limits(process, time.monotonic() - started_at)
+            # By CPU time, so that a busy machine does not make a small job look long.
+            self._ticket.long |= process.cpu_seconds() - cpu_before > QUICK_CPU_SECONDS
+            self._enforce_limits(time.monotonic() - started_at, process.resident_bytes())
             if (share := self._slots.threads_each()) != threads:
                 process.send(threads=(threads := share))
 
-    def _enforce_limits(self, process: FitProcess, seconds: float) -> None:
-        memory, cpu_seconds = process.usage()
-        # By CPU time, so that a busy machine does not make a small job look long.
-        self._ticket.long |= cpu_seconds > QUICK_CPU_SECONDS
+    def _enforce_limits(self, seconds: float, memory: int) -> None:
         if self._interrupted or self._slots.must_give_way(self._ticket):
             raise Stopped("interrupted")
         if seconds > self._time_limit:

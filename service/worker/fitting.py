@@ -1,6 +1,6 @@
 """The fit's side of its pipe. Every message is JSON or a file's bytes.
 
-fit → worker   {"ready": true}
+fit → worker   {"ready": true}, once; the rest is for each job
 worker → fit   {"job_id", "options", "threads"}, the table, the test table (empty if there is none)
 worker → fit   {"threads"}, whenever its share of the cores changes
 fit → worker   {"stage", "fraction"}, any number of times
@@ -15,6 +15,8 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
+from queue import SimpleQueue
+from typing import NamedTuple
 
 from rsvr.core.errors import RsvrError
 from rsvr.core.formats.archive import dump_model
@@ -22,18 +24,25 @@ from rsvr.core.options import FitOptions
 from rsvr.core.parallel import cpu_quota, limit_threads, thread_count
 from rsvr.core.tables import ColumnOptions, Table, prepare, table_from_columns
 from rsvr.core.training import train
-from rsvr.service.logs import log_context
 
 logger = logging.getLogger(__name__)
 
+NICENESS = 10
 REPORT_SECONDS = 0.1
 
 
+class Order(NamedTuple):
+    job_id: str
+    options: str
+    tables: list[bytes]
+
+
 class Fitting:
-    """Waits for one job, and fits it."""
+    """Fits one job after another, until the worker kills this process or goes away."""
 
     def __init__(self, pipe: Connection) -> None:
         self._pipe = pipe
+        self._orders: SimpleQueue[Order] = SimpleQueue()
         self._threads = cpu_quota()
         self._stage = ""
         self._reported_at = 0.0
@@ -41,26 +50,24 @@ class Fitting:
 
     def run(self) -> None:
         self._get_ready()
-        order = json.loads(self._pipe.recv_bytes())
-        self._threads = order["threads"]
-        tables = [self._pipe.recv_bytes(), self._pipe.recv_bytes()]
         threading.Thread(target=self._listen, daemon=True).start()
-        with log_context(job_id=order["job_id"]):
-            try:
-                files = self._fit(order["options"], tables)
-            except RsvrError as error:
-                self._send(error=str(error))
-            except MemoryError:
-                self._send(error="The fit ran out of memory.")
-            except Exception as error:
-                logger.exception("fit raised an error")
-                self._send(
-                    error=f"The fit hit an internal error ({type(error).__name__}); see the worker's log."
-                )
-            else:
-                self._send(done=True)
-                for file in files:
-                    self._pipe.send_bytes(file)
+        while True:
+            self._serve(self._orders.get())
+
+    def _serve(self, order: Order) -> None:
+        try:
+            files = self._fit(order.options, order.tables)
+        except RsvrError as error:
+            self._send(error=str(error))
+        except MemoryError:
+            self._send(error="The fit ran out of memory.")
+        except Exception as error:
+            logger.exception("fit raised an error", extra={"job_id": order.job_id})
+            self._send(error=f"The fit hit an internal error ({type(error).__name__}); see the worker's log.")
+        else:
+            self._send(done=True)
+            for file in files:
+                self._pipe.send_bytes(file)
 
     def _get_ready(self) -> None:
         with suppress(OSError):  # If memory runs out, Linux should kill this process and not the service.
@@ -69,6 +76,7 @@ class Fitting:
         # polars' threads would not survive a fork, so they start here, while no job is waiting yet.
         sample = table_from_columns({"x": [0.0, 1.0, 2.5], "y": [0.0, 2.0, 1.0]})
         prepare(Table.from_bytes(sample.to_bytes()), ColumnOptions(target="y"))
+        os.nice(NICENESS)
         self._send(ready=True)
 
     def _fit(self, options: str, tables: list[bytes]) -> list[bytes]:
@@ -81,10 +89,14 @@ class Fitting:
 
     def _listen(self) -> None:
         """Follow the worker's orders, and do not outlive it."""
-        with suppress(EOFError, OSError):
+        try:
             while True:
-                self._threads = json.loads(self._pipe.recv_bytes())["threads"]
-        os._exit(1)
+                message = json.loads(self._pipe.recv_bytes())
+                self._threads = message.pop("threads")
+                if message:
+                    self._orders.put(Order(**message, tables=[self._pipe.recv_bytes() for _ in range(2)]))
+        finally:
+            os._exit(1)
 
     def _report(self, stage: str, fraction: float) -> None:
         with self._reporting:

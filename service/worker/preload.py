@@ -7,8 +7,6 @@ import threading
 
 from rsvr.service.logs import configure_logging
 
-NICENESS = 10
-
 
 def _exit_with_parent(parent: int, warm: threading.Event) -> None:
     """The fork server notices its parent's death by itself, but not while numba is still compiling."""
@@ -35,7 +33,6 @@ def _prepare() -> None:
     # Ctrl-C and service managers signal the whole group. The worker decides what becomes of its fits.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    os.nice(NICENESS)
     configure_logging("warning")
     warm = threading.Event()
     watcher = threading.Thread(target=_exit_with_parent, args=(os.getppid(), warm), daemon=True)

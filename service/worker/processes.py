@@ -1,8 +1,9 @@
-"""The processes that fits run in. Each serves one job, and the next is forked ahead of need."""
+"""The processes that fits run in. Each runs one at a time, and they are forked ahead of need."""
 
 import json
 import logging
 import multiprocessing
+import os
 import signal
 import threading
 from contextlib import suppress
@@ -17,6 +18,7 @@ _context = multiprocessing.get_context("forkserver")
 # A child imports the main script again, which is quick if the command line is loaded already.
 _context.set_forkserver_preload(["rsvr.service.worker.preload", "rsvr.service.cli"])
 
+MAX_IDLE = 3
 MAX_FAILED_STARTS = 3
 DIED = (EOFError, OSError, psutil.Error)
 """What using a process raises once it is dead."""
@@ -25,7 +27,7 @@ DIED = (EOFError, OSError, psutil.Error)
 def _serve(pipe: Connection) -> None:
     from rsvr.service.worker.fitting import Fitting  # The worker itself needs no numerics.
 
-    with suppress(EOFError, OSError):  # The worker has gone.
+    with suppress(OSError):  # The worker has gone.
         Fitting(pipe).run()
 
 
@@ -48,10 +50,12 @@ class FitProcess:
         """The next message, or an empty one if none came in time."""
         return dict(json.loads(self.pipe.recv_bytes())) if self.pipe.poll(timeout) else {}
 
-    def usage(self) -> tuple[int, float]:
-        """Resident bytes, and CPU seconds so far."""
+    def resident_bytes(self) -> int:
+        return self._handle.memory_info().rss
+
+    def cpu_seconds(self) -> float:
         times = self._handle.cpu_times()
-        return self._handle.memory_info().rss, times.user + times.system
+        return times.user + times.system
 
     def cause_of_death(self) -> str:
         self._process.join(timeout=1)
@@ -72,50 +76,57 @@ class FitProcess:
 
 
 class Nursery:
-    """Keeps one process ready. The first takes as long as the fork server needs to warm up."""
+    """Keeps a process ready. The first takes as long as the fork server needs to warm up."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._spare: FitProcess | None = None
+        self._idle: list[FitProcess] = []
         self._failed_starts = 0
         self._closed = False
+        # The fork server is `python -c`, which would import from the working directory first.
+        os.environ["PYTHONSAFEPATH"] = "1"
         threading.Thread(target=self._keep_one_ready, name="rsvr-nursery", daemon=True).start()
 
     def take(self, timeout: float) -> FitProcess | None:
         """A process, if one is ready in time. Raises ChildProcessError if none will start."""
         with self._changed:
-            if not self._changed.wait_for(lambda: self._spare, timeout):
+            if not self._changed.wait_for(lambda: self._idle, timeout):
                 if self._failed_starts >= MAX_FAILED_STARTS:
                     raise ChildProcessError
                 return None
-            process, self._spare = self._spare, None
+            process = self._idle.pop()
             self._changed.notify_all()
-        if process and process.pipe.poll():  # It has nothing to say yet, so it has died while waiting.
+        if process.pipe.poll():  # It has nothing to say yet, so it has died while waiting.
             process.close()
             return None
         return process
 
+    def put(self, process: FitProcess) -> None:
+        with self._changed:
+            if self._closed or len(self._idle) >= MAX_IDLE:
+                process.close()
+            else:
+                self._idle.append(process)
+                self._changed.notify_all()
+
     def close(self) -> None:
         with self._changed:
             self._closed = True
+            while self._idle:
+                self._idle.pop().close()
             self._changed.notify_all()
-            if self._spare:
-                self._spare.close()
-            self._spare = None
 
     def _keep_one_ready(self) -> None:
         while not self._closed:
             process = self._start()
             with self._changed:
-                if process is None:
+                if process:
+                    self._failed_starts = 0
+                    self.put(process)
+                    self._changed.wait_for(lambda: not self._idle)
+                else:
                     self._failed_starts += 1
                     self._changed.wait_for(lambda: self._closed, min(0.1 * self._failed_starts**2, 30))
-                elif self._closed:
-                    process.close()
-                else:
-                    self._spare, self._failed_starts = process, 0
-                    self._changed.notify_all()
-                    self._changed.wait_for(lambda: not self._spare)
 
     @staticmethod
     def _start() -> FitProcess | None:

@@ -28,10 +28,14 @@ class Heartbeat:
         self._beats_in_a_row = 0
 
     def beat(self) -> None:
-        beats, self._beats_in_a_row = self._beats_in_a_row, 0
-        unbroken = leases.holders(self._database).get(self.worker_id)
-        leases.renew(self._database, self.worker_id, self._lease)
-        self._beats_in_a_row = beats + 1 if unbroken else 0
+        try:
+            if not leases.holders(self._database).get(self.worker_id):
+                self._beats_in_a_row = 0
+            leases.renew(self._database, self.worker_id, self._lease)
+        except Unavailable:
+            self._beats_in_a_row = 0
+            raise
+        self._beats_in_a_row += 1
 
     def living_workers(self) -> set[str]:
         """A lapsed lease counts against its holder only if this worker had no trouble renewing its own."""

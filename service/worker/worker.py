@@ -73,11 +73,10 @@ class Worker:
             yield self
         logger.info("worker stopped", extra={"worker": self.id})
 
-    def wake(self) -> None:
-        """Look at the queues now."""
+    def wake(self, lane: str) -> None:
+        """Look at that queue now."""
         if not self._stopping.is_set():
-            for lane in TAKEN:
-                DBOS.wake_queue(lane)
+            DBOS.wake_queue(lane)
 
     def _launch(self, nursery: Nursery) -> None:
         @DBOS.step(name="take_turn")
@@ -91,7 +90,7 @@ class Worker:
         @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
         def fit(workflow_id: str, lane: str) -> None:
             take_turn(workflow_id, lane)
-            self.wake()
+            self.wake(lane)
 
         with outages_as_unavailable():
             DBOS(config=executor_config(self._database, self.id))

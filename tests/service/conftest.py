@@ -1,5 +1,6 @@
 """Real `rsvr` processes and real databases, on loopback and in temporary folders."""
 
+import asyncio
 import itertools
 import json
 import os
@@ -14,14 +15,19 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import httpx
+import numpy as np
 import psutil
 import psycopg
 import pytest
 
+from rsvr.core.options import FitOptions
+from rsvr.core.tables import table_from_columns
+from rsvr.service.backend import open_backend
 from rsvr.service.settings import Settings
+from rsvr.service.storage.migrate import open_database
 
 # Generous, since the first fit on a machine waits for numba to compile.
-PATIENCE = 240
+PATIENCE = int(os.environ.get("RSVR_TEST_PATIENCE", "240"))
 
 _numbers = itertools.count()
 
@@ -112,6 +118,56 @@ class Server(Process):
         super().close()
 
 
+class Caller:
+    """Uses a backend in the test's own process, as the API does."""
+
+    ENDLESS = FitOptions(target="y", method="rsvr", params={"epochs": 10**9, "tolerance": 0})
+    QUICK = FitOptions(target="y", method="svr")
+
+    def __init__(self, settings, worker):
+        self._stack = ExitStack()
+        backend = self._stack.enter_context(open_backend(settings, worker))
+        self.jobs, self.registry = backend.jobs, backend.registry
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def submit(self, level=0, options=QUICK, **arguments):
+        """A job whose model predicts about `level`."""
+        x = np.linspace(0, 6, 30)
+        table = table_from_columns({"x": x, "y": level + np.sin(x) / 10})
+        return self.jobs.submit(table, options, **arguments)
+
+    def start_endless(self, **arguments):
+        job = self.submit(options=self.ENDLESS, **arguments)
+        return self.running(job)
+
+    def running(self, job, attempt=1):
+        """The job, once that attempt at it is under way."""
+
+        def under_way():
+            now = self.jobs.get(job.id)
+            assert not now.finished, now
+            return now.attempts >= attempt and now.progress.fraction > 0 and now
+
+        return wait_until(under_way)
+
+    def finish(self, job):
+        return asyncio.run(self.jobs.wait(job.id, PATIENCE))
+
+    def fit(self, level=0, **arguments):
+        job = self.finish(self.submit(level, **arguments))
+        assert job.status == "succeeded", job
+        return job
+
+    def level(self, ref="default"):
+        model = self.registry.resolve(ref).model
+        return round(model.predict(model.encoding.encode_cells({"x": [3.0]})).values[0])
+
+
 class Postgres:
     """A throw-away cluster."""
 
@@ -185,6 +241,22 @@ def database_url(request):
 @pytest.fixture
 def settings(database_url):
     return Settings(database_url=database_url)
+
+
+@pytest.fixture
+def database(settings):
+    with open_database(settings) as opened:
+        yield opened
+
+
+@pytest.fixture
+def connect(_processes):
+    """Opens a backend in this process, by default with no worker."""
+
+    def open_(database_url, worker=False, **settings):
+        return _processes.enter_context(Caller(Settings(database_url=database_url, **settings), worker))
+
+    return open_
 
 
 @pytest.fixture(scope="session")

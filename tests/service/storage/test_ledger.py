@@ -1,0 +1,98 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+import sqlalchemy as sa
+
+from rsvr.service.errors import NotFound, QueueFull
+from rsvr.service.storage import schema
+from rsvr.service.storage.catalog import Catalog
+from rsvr.service.storage.ledger import MAX_LOST_WORKERS, Ledger, Result, Submission
+from rsvr.service.storage.queues import Turn
+
+SUBMISSION = Submission("power", promote=True, options="{}", warnings=[], lane="quick", priority=1)
+RESULT = Result(b'{"metrics": {}, "warnings": []}', b"model", b"verdicts")
+
+
+@pytest.fixture
+def ledger(database, settings):
+    return Ledger(database, settings)
+
+
+def accept(ledger, submission=SUBMISSION):
+    return ledger.accept(submission, b"table", b"test").id
+
+
+def count(database, table):
+    with database.read() as connection:
+        return connection.scalar(sa.select(sa.func.count()).select_from(table))
+
+
+def test_a_worker_that_was_given_up_for_dead_changes_nothing(ledger, database):
+    first = Turn(accept(ledger), 0)
+    assert ledger.start(first)
+    assert not ledger.start(first)  # Recovered by another worker, which queues the next turn.
+    second = Turn(first.job_id, 1)
+    assert ledger.start(second)
+
+    assert not ledger.report(first, "refine", 0.5)
+    assert not ledger.succeed(first, RESULT, "done")
+    assert not ledger.fail(first, "late")
+    assert ledger.succeed(second, RESULT, "done").version == 1
+    assert not ledger.succeed(second, RESULT, "done")
+    assert Catalog(database).listing("power").versions == [1]
+
+
+def test_a_job_that_keeps_losing_its_worker_fails(ledger):
+    job_id = accept(ledger)
+    for number in range(MAX_LOST_WORKERS):
+        assert ledger.start(Turn(job_id, number))
+        ledger.start(Turn(job_id, number))
+    job = ledger.get(job_id)
+    assert job.status == "failed"
+    assert "worker was lost" in job.error
+
+
+def test_racing_endings_leave_one_ending_and_only_its_data(ledger, database):
+    turns = [Turn(accept(ledger), 0) for _ in range(12)]
+    endings = [
+        lambda turn: ledger.succeed(turn, RESULT, "done"),
+        lambda turn: ledger.succeed(turn, RESULT, "done"),
+        lambda turn: ledger.fail(turn, "a cell with a NUL: \0"),
+        lambda turn: ledger.cancel(turn.job_id),
+    ]
+    rng = random.Random(0)
+    with ThreadPoolExecutor(len(endings)) as pool:
+        for turn in turns:
+            ledger.start(turn)
+            racing = [pool.submit(ending, turn) for ending in rng.sample(endings, len(endings))]
+            told = {job.status for future in racing if (job := future.result())}
+            assert told == {ledger.get(turn.job_id).status}
+
+    succeeded = ledger.counts()["succeeded"]
+    assert Catalog(database).listing("power").versions == list(range(1, succeeded + 1))
+    assert count(database, schema.chunks) == 3 * succeeded  # Table, model and verdicts.
+
+
+def test_simultaneous_requests_with_one_key_make_one_job(ledger, database):
+    keyed = replace(SUBMISSION, idempotency_key="key", fingerprint="same")
+    with ThreadPoolExecutor(6) as pool:
+        assert len(set(pool.map(lambda _: accept(ledger, keyed), range(6)))) == 1
+    assert count(database, schema.chunks) == 2
+
+
+def test_simultaneous_requests_do_not_pass_the_queue_limit(database, settings):
+    ledger = Ledger(database, settings.model_copy(update={"max_queued_jobs": 2}))
+    with ThreadPoolExecutor(6) as pool:
+        errors = [future.exception() for future in [pool.submit(accept, ledger) for _ in range(6)]]
+    assert sum(isinstance(error, QueueFull) for error in errors) == 4
+    assert ledger.counts() == {"queued": 2}
+
+
+def test_odd_ids_and_pages_are_harmless(ledger):
+    accept(ledger)
+    for job_id in ("0" * 32, "\0", "' OR 1=1 --"):
+        with pytest.raises(NotFound):
+            ledger.get(job_id)
+    assert ledger.page(limit=10**30, offset=10**30) == (1, [])

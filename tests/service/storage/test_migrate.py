@@ -1,0 +1,62 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+from rsvr.core.errors import InputError
+from rsvr.service.errors import Conflict, Unavailable
+from rsvr.service.settings import Settings
+from rsvr.service.storage.catalog import Catalog
+from rsvr.service.storage.migrate import open_database
+from rsvr.service.storage.schema import metadata
+
+
+def revision_after_opening(settings):
+    with open_database(settings) as database:
+        return Catalog(database).revision()
+
+
+def test_the_migrations_equal_the_schema(database):
+    def is_ours(name, kind, _):  # In SQLite, DBOS's tables stand beside ours.
+        return kind != "table" or name in metadata.tables or not database.is_sqlite
+
+    with database.read() as connection:
+        options = {"include_name": is_ours, "compare_server_default": True}
+        assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
+
+
+def test_many_can_open_a_new_database_at_once(database_url):
+    settings = Settings(database_url=database_url, database_timeout=60)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(revision_after_opening, [settings] * 4)) == [0] * 4
+
+
+def test_a_database_from_a_newer_release_is_refused(database, settings):
+    with database.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(Conflict, match="newer release"):
+        revision_after_opening(settings)
+
+
+@pytest.mark.parametrize(
+    "url", ["rsvr.db", "mysql://me:hunter2@127.0.0.1/a", "sqlite://", "sqlite:///:memory:"]
+)
+def test_an_unusable_url_is_refused_without_being_quoted(url):
+    with pytest.raises(InputError, match="RSVR_DATABASE_URL") as refusal:
+        revision_after_opening(Settings(database_url=url))
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_missing_folder_is_reported(tmp_path):
+    settings = Settings(database_url=f"sqlite:///{tmp_path}/missing/rsvr.db", database_timeout=0.01)
+    with pytest.raises(Unavailable, match="unable to open"):
+        revision_after_opening(settings)
+
+
+def test_a_file_that_is_no_database_is_reported_and_kept(tmp_path):
+    table = tmp_path / "table.csv"
+    table.write_text("x,y\n" * 1000)
+    with pytest.raises(Unavailable, match="not a database"):
+        revision_after_opening(Settings(database_url=f"sqlite:///{table}", database_timeout=0.01))
+    assert table.read_text() == "x,y\n" * 1000
