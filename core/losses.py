@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rsvr.core.arrays import Floats
-from rsvr.core.params import LossName
+from rsvr.core.params import LOSS_PARAMETERS, LossName
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,10 @@ class Loss:
     epsilon: float = 0.0
     p: float = 2.0
     knee: float = 0.0
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {name: getattr(self, name) for name in LOSS_PARAMETERS[self.name]}
 
     @property
     def bounded(self) -> bool:
@@ -45,11 +49,11 @@ class Loss:
     def in_units_of(self, unit: float) -> "Loss":
         return replace(self, epsilon=self.epsilon / unit, knee=self.knee / unit)
 
-    def slope(self, errors: Floats) -> Floats:
-        """The derivative at each error."""
+    def __call__(self, errors: Floats) -> Floats:
         sizes = np.abs(errors)
         if self.name == "epsilon_insensitive":
-            return np.asarray(np.sign(errors) * (sizes > self.epsilon))
-        if self.name == "piecewise":
-            sizes = np.minimum(sizes / self.knee, 1)
-        return np.asarray(np.sign(errors) * sizes ** (self.p - 1))
+            return np.maximum(sizes - self.epsilon, 0)
+        if self.name == "polynomial":
+            return sizes**self.p / self.p
+        curved = np.minimum(sizes, self.knee)
+        return np.asarray(self.knee * (curved / self.knee) ** self.p / self.p + (sizes - curved))

@@ -14,7 +14,7 @@ BiasRule = Literal["solved", "none", "midrange"]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 
-_LOSS_PARAMETERS: dict[LossName, set[str]] = {
+LOSS_PARAMETERS: dict[LossName, set[str]] = {
     "epsilon_insensitive": {"epsilon"},
     "polynomial": {"p"},
     "piecewise": {"p", "knee"},
@@ -77,7 +77,7 @@ class Params(BaseModel):
 
     @model_validator(mode="after")
     def _check_agreement(self) -> Self:
-        own = _LOSS_PARAMETERS[self.implied_loss]
+        own = LOSS_PARAMETERS[self.implied_loss]
         if foreign := sorted(({"epsilon", "p", "knee"} - own) & self.given.keys()):
             raise InputError(
                 f"{' and '.join(foreign)} cannot go with the loss {self.implied_loss!r}, "

@@ -5,7 +5,6 @@ The dual of the SVR, over one coefficient βᵢ a row, is
     minimise  ½ βᵀKβ - yᵀβ + Σ costᵢ loss*(βᵢ / costᵢ),   with Σ βᵢ = 0 if there is a bias.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,7 +13,16 @@ import numpy as np
 from rsvr.core.arrays import Floats
 from rsvr.core.kernels import Kernel
 from rsvr.core.losses import Loss
-from rsvr.core.progress import Progress
+
+Stop = Literal["converged", "step limit", "precision limit", "indefinite kernel"]
+
+
+@dataclass(frozen=True)
+class Solution:
+    coefficients: Floats
+    bias: float
+    stop: Stop
+    steps: int
 
 
 @dataclass(frozen=True)
@@ -36,18 +44,12 @@ class Problem:
         """The largest size of each coefficient."""
         return self.costs if self.loss.bounded else np.full(len(self.costs), np.inf)
 
+    @property
+    def indefinite(self) -> bool:
+        return self.kernel.name == "tanh"
 
-Stop = Literal["converged", "step limit", "precision limit"]
-
-
-@dataclass(frozen=True)
-class Solution:
-    coefficients: Floats
-    bias: float
-    stop: Stop
-    gap: float
-    """The violation that remains."""
-    steps: int
-
-
-Solver = Callable[[Problem, Progress], Solution]
+    def summed_loss(self, solution: Solution) -> float:
+        columns = np.ascontiguousarray(self.points.T)
+        fitted = self.kernel.weighted_sum(self.points, columns, solution.coefficients, np.empty(0))
+        with np.errstate(over="ignore"):
+            return float(self.costs @ self.loss(self.targets - fitted - solution.bias))
