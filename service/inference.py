@@ -12,7 +12,6 @@ from prometheus_client import Counter
 from rsvr.core.errors import InputError
 from rsvr.core.judging.domain import Domain
 from rsvr.core.kernels import Kernel
-from rsvr.core.model import Prediction
 from rsvr.core.network import Network
 from rsvr.core.tables import Encoding, Limits, ReadOptions, Table, table_from_columns, table_from_rows
 from rsvr.core.tables.options import INFER
@@ -63,28 +62,18 @@ async def compute(loaded: Loaded, request_bytes: float, work: Callable[[], Resul
 
 def predict(
     loaded: Loaded, rows: Rows, interval: float | None = None, reading: ReadOptions = INFER
-) -> Prediction:
-    model = loaded.model
-    encoded = (
-        model.encoding.encode(rows) if isinstance(rows, Table) else model.encoding.encode_cells(rows, reading)
-    )
-    prediction = model.predict(encoded, interval)
-    finite = np.isfinite(prediction.values if prediction.upper is None else prediction.upper)
+) -> dict[str, NDArray[Any]]:
+    """The results, under the names that callers see."""
+    encoding = loaded.model.encoding
+    encoded = encoding.encode(rows) if isinstance(rows, Table) else encoding.encode_cells(rows, reading)
+    values, out_of_range, lower, upper = loaded.model.predict(encoded, interval)
+    finite = np.isfinite(values if upper is None else upper)
     if np.count_nonzero(finite) < len(finite):
         raise InputError(f"Row {finite.argmin()} is so far from the training data that its result overflows.")
-    _rows_counter(loaded.name).inc(len(finite))
-    return prediction
-
-
-def outputs(prediction: Prediction) -> dict[str, NDArray[Any]]:
-    """The arrays under the names that callers see."""
-    named: dict[str, NDArray[Any]] = {
-        "predictions": prediction.values,
-        "out_of_range": prediction.out_of_range,
-    }
-    if prediction.lower is not None and prediction.upper is not None:
-        named |= {"lower": prediction.lower, "upper": prediction.upper}
-    return named
+    _rows_counter(loaded.name).inc(len(values))
+    if lower is None or upper is None:
+        return {"predictions": values, "out_of_range": out_of_range}
+    return {"predictions": values, "out_of_range": out_of_range, "lower": lower, "upper": upper}
 
 
 def rows_by_position(encoding: Encoding, X: Any, reading: ReadOptions, limits: Limits) -> Rows:

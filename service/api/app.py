@@ -4,6 +4,7 @@ from importlib.metadata import version
 from threading import Event
 
 from fastapi import Depends
+from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
@@ -33,6 +34,13 @@ the others use it, and the last removes it. If the service has a key, enter it u
 
 # The page of docs follows this order, so `models` comes last: it ends by deleting the example.
 _ROUTES = (fit, predict, jobs, outliers, pages, open_inference, mlflow, monitoring, models)
+_DIRECT = (
+    predict.predict_query,
+    predict.predict_body,
+    open_inference.infer,
+    open_inference.version_infer,
+    mlflow.invocations,
+)
 
 
 def create_app(backend: Backend, stopping: Event) -> ASGIApp:
@@ -56,4 +64,5 @@ def create_app(backend: Backend, stopping: Event) -> ASGIApp:
     for module in _ROUTES:
         app.include_router(module.router)
     finish_document(app)
-    return Gateway(app, predict.SHORTCUTS, backend, stopping)
+    routes = [route for module in _ROUTES for route in module.router.routes if isinstance(route, APIRoute)]
+    return Gateway(app, [route for route in routes if route.endpoint in _DIRECT], backend, stopping)

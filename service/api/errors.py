@@ -10,18 +10,18 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from rsvr.core.errors import InputError, RsvrError, TooLargeError
+from rsvr.core.errors import RsvrError, TooLargeError
 from rsvr.core.tables.wording import quote
 from rsvr.service.api.replies import json_reply
 from rsvr.service.errors import Conflict, NotFound, QueueFull, Unavailable
 
 _STATUSES: dict[type[Exception], int] = {
     TooLargeError: 413,
-    InputError: 422,
     NotFound: 404,
     Conflict: 409,
     QueueFull: 429,
     Unavailable: 503,
+    RsvrError: 422,
 }
 _MLFLOW_CODES = {
     401: "UNAUTHENTICATED",

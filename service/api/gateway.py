@@ -6,12 +6,12 @@ It also hands predictions straight to their routes. They take less time than Fas
 import logging
 import random
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Sequence
 from threading import Event
 from time import perf_counter
 
+from fastapi.routing import APIRoute
 from starlette.requests import Request
-from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rsvr.service.api.errors import error_reply
@@ -22,16 +22,14 @@ from rsvr.service.logs import log_context
 
 logger = logging.getLogger(__name__)
 
-Shortcuts = Mapping[tuple[str, str], Callable[[Request], Awaitable[Response]]]
-"""Routes by method and path. They get the bare request, so they check their own query."""
-
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
 _BROWSER_RULES = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY")]
 
 
 class Gateway:
-    def __init__(self, app: ASGIApp, shortcuts: Shortcuts, backend: Backend, stopping: Event) -> None:
-        self._app, self._shortcuts = app, shortcuts
+    def __init__(self, app: ASGIApp, direct: Sequence[APIRoute], backend: Backend, stopping: Event) -> None:
+        """The `direct` routes get only the request and their path's parts, so they check their own query."""
+        self._app, self._direct = app, direct
         self._guard = Guard(backend.settings)
         self._state = {"backend": backend, "stopping": stopping}
 
@@ -40,20 +38,20 @@ class Gateway:
         scope["state"] = self._state
         headers = dict(scope["headers"])
         request_id = _request_id(headers.get(b"x-request-id"))
-        shortcut = self._shortcuts.get((scope["method"], scope["path"]))
+        direct, parts = self._match(scope["method"], scope["path"])
 
         async def send_marked(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                rules = () if shortcut else _BROWSER_RULES
+                rules = () if direct else _BROWSER_RULES
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id), *rules]
             await send(message)
 
         with log_context(request_id=request_id.decode()):
             try:
                 self._guard.admit(scope, headers)
-                app = await shortcut(Request(scope, receive)) if shortcut else self._app
+                app = await direct.endpoint(Request(scope, receive), **parts) if direct else self._app
                 await app(scope, receive, send_marked)
             except Exception as error:
                 reply = error_reply(scope["path"], error)
@@ -61,8 +59,14 @@ class Gateway:
                     logger.exception("The request failed")
                 if not status:
                     await reply(scope, receive, send_marked)
-            route = scope["path"] if shortcut else getattr(scope.get("route"), "path", "other")
-            _account(scope, route, status, perf_counter() - began, routine=shortcut is not None)
+            route = getattr(direct or scope.get("route"), "path", "other")
+            _account(scope, route, status, perf_counter() - began, routine=direct is not None)
+
+    def _match(self, method: str, path: str) -> tuple[APIRoute | None, dict[str, str]]:
+        for route in self._direct:
+            if method in (route.methods or ()) and (match := route.path_regex.match(path)):
+                return route, match.groupdict()
+        return None, {}
 
 
 def _request_id(given: bytes | None) -> bytes:

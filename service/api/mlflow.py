@@ -10,10 +10,11 @@ from rsvr.core.errors import InputError
 from rsvr.core.tables import Encoding, Limits, read_table, table_from_array
 from rsvr.core.tables.wording import listing
 from rsvr.service import inference
-from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep
+from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, backend_of
 from rsvr.service.api.errors import MlflowError, documented
 from rsvr.service.api.monitoring import Health
 from rsvr.service.api.openapi import describe_upload
+from rsvr.service.api.options import refuse_unknown
 from rsvr.service.api.predict import PredictOptions
 from rsvr.service.api.replies import json_reply
 from rsvr.service.api.uploads import Matrix, Records, read_upload
@@ -63,9 +64,10 @@ class InvocationReply(BaseModel):
         Invocation, {"dataframe_split": {"columns": ["x"], "data": [[4], [5]]}}, model=EXAMPLE_MODEL
     ),
 )
-async def invocations(request: Request, backend: BackendDep) -> Response:
+async def invocations(request: Request) -> Response:
     """Takes CSV, or JSON with one of `dataframe_split`, `dataframe_records`, `instances` and `inputs`."""
-    upload = await read_upload(request, Invocation)
+    refuse_unknown(request.query_params, Invocation.text_keys(), "query key")
+    upload, backend = await read_upload(request, Invocation), backend_of(request)
     sent, limits = upload.sent, backend.settings.limits
     loaded = await inference.load(backend.registry, sent.model)
 
@@ -74,8 +76,7 @@ async def invocations(request: Request, backend: BackendDep) -> Response:
             rows = _rows(sent, loaded.model.encoding, limits)
         else:
             rows = read_table(upload.file, sent.reading, limits)
-        prediction = inference.predict(loaded, rows, sent.params.interval or sent.interval, sent.reading)
-        outputs = inference.outputs(prediction)
+        outputs = inference.predict(loaded, rows, sent.params.interval or sent.interval, sent.reading)
         return json_reply({name: outputs[name] for name in InvocationReply.model_fields if name in outputs})
 
     return await inference.compute(loaded, upload.size, answer)

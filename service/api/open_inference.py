@@ -13,7 +13,7 @@ from rsvr.core.tables.options import INFER
 from rsvr.core.tables.wording import quote
 from rsvr.service import inference
 from rsvr.service.api.bodies import read_body
-from rsvr.service.api.dependencies import BackendDep, Name, Ref, example
+from rsvr.service.api.dependencies import BackendDep, Name, Ref, backend_of, example
 from rsvr.service.api.errors import OpenInferenceError, documented
 from rsvr.service.api.openapi import describe_body, describe_json
 from rsvr.service.api.options import refuse_unknown, validate
@@ -125,8 +125,10 @@ async def model_ready(backend: BackendDep, ref: Ref) -> ModelReady:
 
 
 @router.post("/v2/models/{ref}/infer", response_model=InferenceResponse, openapi_extra=_INFER_BODY)
-async def infer(request: Request, backend: BackendDep, ref: Ref) -> Response:
+async def infer(request: Request, ref: Ref) -> Response:
     """Tensors may also follow the JSON as raw bytes, as Triton's clients send them."""
+    refuse_unknown(request.query_params, (), "query key")
+    backend = backend_of(request)
     loaded, limits = await inference.load(backend.registry, ref), backend.settings.limits
     body = await read_body(request)
     split = _json_length(request, body)
@@ -149,8 +151,8 @@ async def version_ready(backend: BackendDep, name: Name, version: Version) -> Mo
 @router.post(
     "/v2/models/{name}/versions/{version}/infer", response_model=InferenceResponse, openapi_extra=_INFER_BODY
 )
-async def version_infer(request: Request, backend: BackendDep, name: Name, version: Version) -> Response:
-    return await infer(request, backend, f"{name}:{version}")
+async def version_infer(request: Request, name: Name, version: Version) -> Response:
+    return await infer(request, f"{name}:{version}")
 
 
 def _json_length(request: Request, body: bytes) -> int:
@@ -165,7 +167,7 @@ def _answer(loaded: Loaded, sent: InferenceRequest, binary: memoryview, limits: 
     if isinstance(interval, str):
         raise InputError(f"'interval' must be a number, such as 0.9, but is the text {quote(interval)}.")
     rows = _rows(decode_tensors(sent.inputs, binary), loaded.model.encoding, limits)
-    outputs = inference.outputs(inference.predict(loaded, rows, interval))
+    outputs = inference.predict(loaded, rows, interval)
     wanted = {output.name: output.parameters or {} for output in sent.outputs} or {
         name: {} for name in outputs
     }

@@ -15,7 +15,7 @@ from rsvr.service.api.dependencies import BackendDep, Offset, Ref
 from rsvr.service.api.errors import documented
 from rsvr.service.api.openapi import describe_upload
 from rsvr.service.api.options import Options
-from rsvr.service.api.replies import as_download, json_reply
+from rsvr.service.api.replies import READER_WARNINGS, as_download, json_reply, reader_warnings
 from rsvr.service.api.uploads import Labelled, read_upload
 
 router = APIRouter(tags=["Outliers"], responses=documented())
@@ -43,6 +43,7 @@ class Scores(Outliers):
     predictions: list[float | None]
     scores: list[float | None] = Field(description="One for each row; null where it has no target.")
     outliers: list[bool]
+    warnings: list[str] = READER_WARNINGS
 
 
 @router.get("/models/{ref}/outliers", summary="List the flagged training rows", response_model=Outliers)
@@ -89,7 +90,8 @@ async def score(request: Request, backend: BackendDep, ref: Ref) -> Response:
         return encoding.bind_array(sent.X, sent.reading, limits).with_columns({encoding.target: sent.y})
 
     def judge() -> Response:
-        verdicts = loaded.model.score(table())
+        rows = table()
+        verdicts = loaded.model.score(rows)
         flagged = verdicts.worst_first()
         return json_reply(
             {
@@ -100,6 +102,7 @@ async def score(request: Request, backend: BackendDep, ref: Ref) -> Response:
                 "outliers": verdicts.outlier,
                 "total": len(flagged),
                 "rows": _listed(verdicts, flagged),
+                **reader_warnings(rows),
             }
         )
 

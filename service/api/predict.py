@@ -8,17 +8,16 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from rsvr.core.errors import InputError
-from rsvr.core.model import Prediction
-from rsvr.core.tables import Encoding, read_table
+from rsvr.core.tables import Encoding, ReadOptions, read_table
 from rsvr.core.tables.names import find_column
+from rsvr.core.tables.options import INFER
 from rsvr.core.tables.wording import quote
 from rsvr.service import inference
 from rsvr.service.api.dependencies import EXAMPLE_MODEL, REF_MEANING, backend_of, example
 from rsvr.service.api.errors import documented
-from rsvr.service.api.gateway import Shortcuts
 from rsvr.service.api.openapi import describe_query, describe_upload
 from rsvr.service.api.options import Options, refuse_unknown, unknown
-from rsvr.service.api.replies import json_reply
+from rsvr.service.api.replies import READER_WARNINGS, json_reply, reader_warnings
 from rsvr.service.api.uploads import Features, read_upload
 from rsvr.service.errors import NotFound
 from rsvr.service.refs import DEFAULT_MODEL
@@ -57,6 +56,7 @@ class Predictions(BaseModel):
     out_of_range: list[bool] = Field(description="Marks the rows that are unlike the training data.")
     lower: list[float] = Field([], description="Only with `interval`.")
     upper: list[float] = Field([], description="Only with `interval`.")
+    warnings: list[str] = READER_WARNINGS
 
 
 @router.get(
@@ -81,9 +81,7 @@ async def predict_query(request: Request) -> Response:
         _refuse_misspelt_model(ref, cells)
         raise
     rows = _bind_query(cells, loaded.model.encoding)
-    return await inference.compute(
-        loaded, len(query), lambda: _reply(loaded, inference.predict(loaded, rows, interval))
-    )
+    return await inference.compute(loaded, len(query), lambda: _answer(loaded, rows, interval, INFER))
 
 
 @router.post(
@@ -110,17 +108,13 @@ async def predict_body(request: Request) -> Response:
         return inference.rows_by_position(loaded.model.encoding, sent.X, sent.reading, limits)
 
     return await inference.compute(
-        loaded,
-        upload.size,
-        lambda: _reply(loaded, inference.predict(loaded, rows(), sent.interval, sent.reading)),
+        loaded, upload.size, lambda: _answer(loaded, rows(), sent.interval, sent.reading)
     )
 
 
-SHORTCUTS: Shortcuts = {("GET", "/predict"): predict_query, ("POST", "/predict"): predict_body}
-
-
-def _reply(loaded: Loaded, prediction: Prediction) -> Response:
-    return json_reply({"model": loaded.name, "version": loaded.version, **inference.outputs(prediction)})
+def _answer(loaded: Loaded, rows: inference.Rows, interval: float | None, reading: ReadOptions) -> Response:
+    outputs = inference.predict(loaded, rows, interval, reading)
+    return json_reply({"model": loaded.name, "version": loaded.version, **outputs, **reader_warnings(rows)})
 
 
 def _parse_query(query: bytes) -> dict[str, list[str]]:

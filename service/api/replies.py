@@ -4,9 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import orjson
+from pydantic import Field
 from starlette.responses import Response
 
+from rsvr.core.tables import Table
+from rsvr.service.inference import Rows
 from rsvr.service.registry import Loaded
+
+READER_WARNINGS: list[str] = Field(
+    [], description="Only if lines of the file, such as a footer, were not taken for rows."
+)
 
 
 def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -14,6 +21,10 @@ def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None 
     return Response(
         orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY), status, headers, "application/json"
     )
+
+
+def reader_warnings(rows: Rows) -> dict[str, Any]:
+    return {"warnings": rows.source.warnings} if isinstance(rows, Table) and rows.source.warnings else {}
 
 
 def as_download(loaded: Loaded, extension: str) -> dict[str, str]:

@@ -25,7 +25,7 @@ Datatype = Literal[
     "FP64",
     "BYTES",
 ]
-Parameters = dict[str, bool | int | float | str]
+Parameters = dict[str, bool | int | float | str | None]
 
 _LENGTH_BYTES = 4
 

@@ -137,6 +137,14 @@ def test_bad_input_is_named_and_stores_nothing(http, refusal, request_, words):
     assert http.get("/jobs?limit=0").json()["total"] == before
 
 
+def test_a_wide_table_takes_a_width_for_each_feature(http, fit):
+    X = np.random.default_rng(0).normal(size=(20, 300))
+    job = fit(
+        {"X": X.tolist(), "y": X[:, 0].tolist(), "method": "svr", "params": {"tau": list(range(20, 320))}}
+    )
+    assert http.get(f"/models/{job['model']}").json()["params"]["tau"] == list(range(20, 320))
+
+
 def test_a_diverging_fit_fails_with_the_job_and_stores_no_model(http):
     params = {"learning_rate": 1e9, "epochs": 500, "tolerance": 0}
     reply = http.post("/fit?wait=240&name=diverged", json={**LINE, "method": "arrbfn", "params": params})

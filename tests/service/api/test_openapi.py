@@ -53,34 +53,30 @@ def test_every_route_refuses_an_unknown_query_key(http, plane):
             )
 
 
-def test_every_example_succeeds_going_down_the_page_offline(server, browser):
+def test_every_example_succeeds_going_down_the_page(http):
+    paths = http.get("/openapi.json").json()["paths"]
+    operations = [(path, method, paths[path][method]) for path in paths for method in paths[path]]
+    tags = [operation["tags"] for *_, operation in operations]
+    for path, method, operation in sorted(operations, key=lambda each: tags.index(each[2]["tags"])):
+        values = {"path": {}, "query": {}}
+        for parameter in operation.get("parameters", []):
+            # Swagger UI fills in a default rather than an example.
+            value = parameter["schema"].get(
+                "default", parameter.get("examples", {}).get("example", {}).get("value")
+            )
+            if value is not None:
+                values[parameter["in"]] |= value if parameter.get("explode") else {parameter["name"]: value}
+        bodies = operation.get("requestBody", {}).get("content", {})
+        body = {"json": bodies["application/json"]["example"]} if "application/json" in bodies else {}
+        if bodies and not body:  # the import, for which a person picks the file that they exported above
+            body = {"files": {"file": http.get("/models/example/export").content}}
+        reply = http.request(method, path.format(**values["path"]), params=values["query"], **body)
+        assert reply.status_code in (200, 201, 204), (reply.url, reply.text)
+
+
+def test_the_page_works_offline_sends_the_key_and_uploads_a_file(keyed, browser):
     page, requested = browser.new_page(), []
     page.on("request", lambda request: requested.append(request.url))
-    page.goto(f"{server.url}/docs")
-    page.locator(".opblock").first.wait_for()
-    routes = page.locator(".opblock").evaluate_all(
-        """blocks => blocks.map(block => [
-            block.querySelector('.opblock-summary-method').textContent.toLowerCase(),
-            block.querySelector('[data-path]').dataset.path])"""
-    )
-    assert len(routes) == sum(map(len, server.http.get("/openapi.json").json()["paths"].values()))
-    for method, path in routes:
-        block = open_route(page, method, path)
-        if (method, path) == ("put", "/models/{ref}"):
-            file = {
-                "name": "m.rsvr",
-                "mimeType": "",
-                "buffer": server.http.get("/models/example/export").content,
-            }
-            block.locator("input[type=file]").set_input_files(file)
-        reply = execute(page, block)
-        assert reply.status in (200, 201, 204), (reply.url, reply.text())
-        block.locator(".opblock-summary-control").dispatch_event("click")
-    assert [url for url in requested if not url.startswith((server.url, "blob:", "data:"))] == []
-
-
-def test_the_page_sends_the_key_and_uploads_a_file(keyed, browser):
-    page = browser.new_page()
     page.goto(f"{keyed.url}/docs")
     page.locator("button.authorize").click()
     page.locator(".modal-ux input").fill("full-secret")
@@ -96,6 +92,8 @@ def test_the_page_sends_the_key_and_uploads_a_file(keyed, browser):
     reply = execute(page, block)
     assert reply.status == 202, reply.text()
     keyed.http.post(f"/jobs/{reply.json()['id']}/cancel", headers=keyed.full).raise_for_status()
+    assert execute(page, open_route(page, "get", "/predict")).url == f"{keyed.url}/predict?model=example&x=5"
+    assert [url for url in requested if not url.startswith((keyed.url, "blob:", "data:"))] == []
 
 
 @pytest.mark.parametrize(("password", "status"), [("full-secret", 200), ("predict-secret", 401)])

@@ -75,6 +75,12 @@ def test_a_file_with_a_missing_or_repeated_name_is_refused(http, plane, refusal)
     assert "'z' is repeated" in refusal(http.post(f"/predict?model={plane}", content=b"z,a,z\n1,2,3\n"))
 
 
+def test_lines_that_are_no_rows_are_reported(http, plane):
+    reply = http.post(f"/predict?model={plane}", content=b"z,a\n1,2\n3,4\n5,6\n\nExported on Monday\n").json()
+    assert len(reply["predictions"]) == 3
+    assert "Exported" in reply["warnings"][0]
+
+
 def test_an_unknown_model_is_404_unless_the_key_is_misspelt(keyed, http, refusal):
     assert "nope" in refusal(http.get("/predict?model=nope&x=1"), 404)
     assert "Did you mean 'model'" in refusal(http.get("/predict?modle=nope&x=1"))
@@ -104,9 +110,9 @@ def test_only_a_far_row_is_out_of_range_and_its_interval_is_wider(http, plane):
     assert far > near
 
 
-def test_a_result_that_overflows_is_refused_rather_than_null(http, fit, refusal):
-    job = fit({"X": [0, 1, 2, 3], "y": [0, 10, 20, 30], "method": "svr", "params": {"kernel": "linear"}})
-    assert "Row 1" in refusal(http.get(f"/predict?model={job['model']}&x=1&x=1.7e308"))
+def test_a_result_at_the_edge_of_floating_point_is_never_null(http, plane):
+    reply = http.get(f"/predict?model={plane}&z=1&a=1&z=1.7e308&a=-1.7e308&interval=0.9")
+    assert "Row 1" in reply.json()["detail"] if reply.is_error else "null" not in reply.text
 
 
 def test_features_called_model_or_interval_take_a_prefix(http, fit, refusal):

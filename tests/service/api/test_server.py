@@ -37,23 +37,18 @@ def test_it_listens_on_loopback_alone(server):
     assert {each.laddr.ip for each in connections if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 
-@pytest.fixture
-def service(start_server, http, plane):
-    started = start_server("--no-worker", database_timeout=0.2, allowed_hosts="Rsvr.internal")
-    started.http.put(
+def test_the_life_of_a_replica_that_only_predicts(start_server, http, plane, tmp_path, refusal):
+    service = start_server("--no-worker", database_timeout=0.2, allowed_hosts="Rsvr.internal")
+    service.http.put(
         "/models/default", content=http.get(f"/models/{plane}/export").content
     ).raise_for_status()
-    assert started.http.get("/predict?z=1&a=1&interval=0.9", headers={"Host": "rsvr.internal:80"}).is_success
-    return started
+    assert service.http.get("/predict?z=1&a=1&interval=0.9", headers={"Host": "rsvr.internal:80"}).is_success
+    if sys.platform == "linux":
+        mapped = {
+            part for each in psutil.Process(service.pid).memory_maps() for part in Path(each.path).parts
+        }
+        assert mapped & {"numpy", "cvxopt", "sklearn", "matplotlib"} == {"numpy"}
 
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's mapped files")
-def test_predicting_loads_no_fitting_or_plotting_library(service):
-    mapped = {part for each in psutil.Process(service.pid).memory_maps() for part in Path(each.path).parts}
-    assert mapped & {"numpy", "cvxopt", "sklearn", "matplotlib"} == {"numpy"}
-
-
-def test_a_locked_database_then_a_stop(service, tmp_path, refusal):
     with closing(sqlite3.connect(tmp_path / "rsvr.db", isolation_level=None)) as other:
         other.execute("BEGIN EXCLUSIVE")
         refused = service.http.post("/fit?target=y", content=CSV)
