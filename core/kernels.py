@@ -106,7 +106,7 @@ def _vectorisable_decay(x: Any) -> Callable[[Any], Any]:
 
 
 @register_jitable(**OPTIONS)  # type: ignore[untyped-decorator]
-def _squared_distances(point: Reals, columns: Reals, first: int, out: Reals) -> None:
+def squared_distances(point: Reals, columns: Reals, first: int, out: Reals) -> None:
     features, last = len(point), first + len(out)
     out[:] = 0
     for k in range(0, features - 3, 4):  # four features a pass spare loads and stores of `out`
@@ -123,7 +123,7 @@ def _squared_distances(point: Reals, columns: Reals, first: int, out: Reals) -> 
 
 
 @register_jitable(**OPTIONS)  # type: ignore[untyped-decorator]
-def _apply_profile(code: int, values: Reals) -> None:
+def apply_profile(code: int, values: Reals) -> None:
     """Turn squared distances into a radial kernel's values."""
     half, one, three = values.dtype.type(0.5), values.dtype.type(1), values.dtype.type(3)
     if code == GAUSSIAN:
@@ -142,8 +142,8 @@ def _apply_profile(code: int, values: Reals) -> None:
 def fill_row(code: int, offset: float, point: Reals, columns: Reals, first: int, out: Reals) -> None:
     """out[j] = K(point, columns[:, first + j]), in the precision of the arrays."""
     if code <= EXPONENTIAL:
-        _squared_distances(point, columns, first, out)
-        _apply_profile(code, out)
+        squared_distances(point, columns, first, out)
+        apply_profile(code, out)
         return
     out[:] = 1 if code == BSPLINE else 0
     for k in range(len(point)):
@@ -178,10 +178,10 @@ def _add_weighted(
         values = np.empty(len(tile_weights))
         for i in range(len(points)):
             if len(sharpness):
-                _squared_distances(points[i], columns, first, values)
+                squared_distances(points[i], columns, first, values)
                 for j in range(len(values)):
                     values[j] *= tile_sharpness[j]
-                _apply_profile(code, values)
+                apply_profile(code, values)
             else:
                 fill_row(code, offset, points[i], columns, first, values)
             total = 0.0

@@ -10,10 +10,11 @@ from rsvr.core.arrays import Floats, Mask
 from rsvr.core.errors import InputError
 from rsvr.core.judging.domain import OUT_OF_RANGE
 from rsvr.core.judging.judge import Judge
+from rsvr.core.judging.noise import PREDICTION
 from rsvr.core.judging.verdicts import Verdicts
 from rsvr.core.methods.contract import Epoch
 from rsvr.core.metrics import Metrics
-from rsvr.core.network import Network
+from rsvr.core.network import Network, Predictor
 from rsvr.core.parallel import blocks
 from rsvr.core.params import MethodName
 from rsvr.core.progress import Progress, silent
@@ -52,11 +53,18 @@ class Prediction(NamedTuple):
 @dataclass(frozen=True)
 class Model:
     encoding: Encoding
-    network: Network
+    network: Predictor
     start: Network
     """The SVR that the refinement began from."""
     judge: Judge
     summary: Summary
+
+    def __post_init__(self) -> None:
+        width = self.encoding.width
+        if {self.network.width, self.start.width, len(self.judge.domain.low)} != {width} or not all(
+            PREDICTION <= curve.source < width for curve in self.judge.noise.curves
+        ):
+            raise ValueError("the model's parts do not take the same features")
 
     @property
     def nbytes(self) -> int:
@@ -81,7 +89,7 @@ class Model:
 def judge_table(
     table: Table,
     encoding: Encoding,
-    network: Network,
+    network: Predictor,
     judge: Judge,
     progress: Progress = silent,
     as_trained: bool = False,

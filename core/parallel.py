@@ -2,18 +2,21 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from importlib import import_module
+from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _THREAD_NAME = "rsvr-block"
 _limit: int | None = None
+_serial_users: set[object] = set()
 
 
 @cache
@@ -32,7 +35,33 @@ def limit_threads(count: int) -> None:
     """Keep this process's numerics, BLAS included, to `count` threads from now on."""
     global _limit
     _limit = count
-    threadpool_limits(count)
+    _set_blas_threads()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """For many small matrices, which gain more from `parallel_map` than from BLAS's own threads."""
+    token = object()
+    _serial_users.add(token)
+    _set_blas_threads()
+    try:
+        yield
+    finally:
+        _serial_users.remove(token)
+        _set_blas_threads()
+
+
+def _set_blas_threads() -> None:
+    for library, usual in _blas_libraries():
+        library.set_num_threads(1 if _serial_users else _limit or usual)
+
+
+@cache
+def _blas_libraries() -> list[tuple[Any, int]]:
+    """Each with the thread count that it came with."""
+    import_module("scipy.linalg")  # it brings a BLAS of its own
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    return [(library, library.num_threads) for library in libraries]
 
 
 @cache

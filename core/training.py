@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import get_args
 
 import numpy as np
 
@@ -15,9 +14,11 @@ from rsvr.core.methods import arrbfn, auto, rsvr, svr
 from rsvr.core.methods.contract import HeldOut, Method, Sample
 from rsvr.core.metrics import Trial, relevance
 from rsvr.core.model import DataSummary, Model, Summary, judge_table
+from rsvr.core.network import Predictor
 from rsvr.core.options import FitOptions
 from rsvr.core.params import MethodName, Params
 from rsvr.core.progress import Progress, silent, span
+from rsvr.core.solvers import smo
 from rsvr.core.tables import Dataset, Encoding, Table, prepare
 
 METHODS: dict[MethodName, Method] = {"auto": auto, "svr": svr, "rsvr": rsvr, "arrbfn": arrbfn}
@@ -46,7 +47,8 @@ def check(table: Table, options: FitOptions, test: Table | None = None) -> list[
 def train(
     table: Table, options: FitOptions, test: Table | None = None, progress: Progress = silent
 ) -> Trained:
-    return Training(table, options, test, progress).finish()
+    training = Training(table, options, test, progress)
+    return Trained(training.model, training.verdicts)
 
 
 class Training:
@@ -67,6 +69,10 @@ class Training:
         )
 
     @property
+    def network(self) -> Predictor:
+        return self.fit.network
+
+    @property
     def warnings(self) -> list[str]:
         return self._dataset.warnings + self.fit.warnings
 
@@ -81,7 +87,8 @@ class Training:
         judge, progress = self.judge, span(self._progress, 0.9, 0.99)
         return judge_table(self._table, self.encoding, self.fit.network, judge, progress, as_trained=True)
 
-    def finish(self) -> Trained:
+    @cached_property
+    def model(self) -> Model:
         fit, dataset, encoding = self.fit, self._dataset, self.encoding
         trial = (
             self._held_out[1] if self._test is None else Trial.of("test", self._test, fit, len(self._sample))
@@ -104,7 +111,7 @@ class Training:
             warnings=self.warnings,
         )
         self._progress("done", 1.0)
-        return Trained(Model(encoding, fit.network, fit.start, self.judge, summary), self.verdicts)
+        return Model(encoding, fit.network, fit.start, self.judge, summary)
 
     @cached_property
     def _held_out(self) -> tuple[Indices, Trial]:
@@ -154,8 +161,11 @@ def _test_sample(encoding: Encoding, test: Table) -> Sample:
 
 def warm_up() -> None:
     """Run every compiled loop once, so that the first real fit does not wait. It starts no thread."""
+    smo.warm_up()
     x = np.linspace(-3, 3, 24)
     sample = Sample(np.c_[x, x**2], np.sin(x) + (x == x[5]), np.ones(len(x)))
-    for name in get_args(MethodName):
-        METHODS[name].fit(sample, Params(), None, silent).network.predict(sample.X)
-    Domain.of(sample.X).remoteness(sample.X)
+    for name, method in METHODS.items():
+        fit = method.fit(sample, Params(epochs=None if name == "svr" else 2), None, silent)
+        predictions = fit.network.predict(sample.X)
+        judge = Judge.calibrate(Domain.of(sample.X), sample.X, sample.y, predictions)
+        judge.weigh(sample.X, sample.y, predictions)

@@ -5,7 +5,7 @@ import io
 import json
 import zipfile
 import zlib
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -85,6 +85,7 @@ def _unpack(kind: Any, packed: Any, members: dict[str, bytes]) -> Any:
         return kind(**{name: _unpack(kinds[name], packed[name], members) for name in kinds})
     if get_origin(kind) is tuple:
         return tuple(_unpack(get_args(kind)[0], item, members) for item in packed)
-    if get_origin(kind) is UnionType and NoneType in get_args(kind):
-        return None if packed is None else _unpack(get_args(kind)[0], packed, members)
+    if get_origin(kind) is UnionType:
+        by_fields = {frozenset(get_type_hints(option)): option for option in get_args(kind)}
+        return _unpack(by_fields[frozenset(packed)], packed, members)
     return TypeAdapter(kind).validate_python(packed)

@@ -7,8 +7,7 @@ from scipy.special import stdtrit
 
 from rsvr.core.arrays import Floats, Mask, require_shape, spread_rows
 from rsvr.core.judging.domain import Domain
-from rsvr.core.judging.noise import Noise, fit_noise
-from rsvr.core.methods.scaling import robust_scale
+from rsvr.core.judging.noise import Noise, fit_noise, target_spread
 
 _COVERAGES = np.r_[0:0.99:0.01, 0.99:0.9995:0.001]
 _MOST_ROWS = 50_000
@@ -33,10 +32,10 @@ class Judge:
         """`held_out` holds each row's prediction by a model that did not see its target."""
         rows = spread_rows(len(y), _MOST_ROWS)
         X, held_out, errors = X[rows], held_out[rows], (y - held_out)[rows]
-        spread = max(robust_scale(y), robust_scale(held_out))
+        spread = target_spread(y, held_out)
         noise = fit_noise(X, held_out, errors, spread)
         levels = noise.level(X, held_out)
-        scores = np.abs(errors / levels)[noise.mixture.trust(errors, levels) >= 0.5]
+        scores = np.abs(errors / levels)[~noise.mixture.is_fault(errors, levels)]
         reaches = stdtrit(noise.mixture.degrees, (1 + _COVERAGES) / 2)
         if len(scores):
             seen = np.quantile(scores, _COVERAGES, method="weibull")
@@ -60,4 +59,4 @@ class Judge:
     def weigh(self, X: Floats, y: Floats, predictions: Floats) -> tuple[Floats, Mask]:
         """Each row's score, and whether it is an outlier. A row with no target scores NaN, and is none."""
         errors, levels = y - predictions, self.expected_error(X, predictions, self.domain.remoteness(X))
-        return np.abs(errors) / levels, self.noise.mixture.trust(errors, levels) < 0.5
+        return np.abs(errors) / levels, self.noise.mixture.is_fault(errors, levels)

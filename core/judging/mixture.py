@@ -6,7 +6,7 @@ from math import lgamma, log, pi
 import numpy as np
 from scipy.special import expit
 
-from rsvr.core.arrays import Floats
+from rsvr.core.arrays import Floats, Mask
 
 _DEGREES = (3.0, 4.0, 6.0, 10.0, 20.0)
 _MOST_FAULTS = 0.45
@@ -31,6 +31,13 @@ class Mixture:
     below: Faults
     above: Faults
 
+    def __post_init__(self) -> None:
+        if (
+            min(self.degrees, 1 - self.fault_share, *vars(self.below).values(), *vars(self.above).values())
+            <= 0
+        ):
+            raise ValueError("the shares and sizes of the errors' laws must be positive")
+
     @classmethod
     def guess(cls, spread: float) -> "Mixture":
         """A start for `refitted`, for a target of the given spread."""
@@ -49,6 +56,9 @@ class Mixture:
         """The probability that each error is noise."""
         noise, fault = self.log_densities(errors, levels)
         return np.where(np.abs(errors) < _LEAST_SCORE * levels, 1.0, expit(noise - fault))
+
+    def is_fault(self, errors: Floats, levels: Floats) -> Mask:
+        return self.trust(errors, levels) < 0.5
 
     def refitted(self, errors: Floats, levels: Floats, trust: Floats, spread: float) -> "Mixture":
         """One step of expectation-maximisation. Faults stay as broad as the target's `spread`, or broader."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from rsvr.core.arrays import Floats, require_shape, spread_rows
 from rsvr.core.judging.mixture import Mixture
+from rsvr.core.methods.scaling import robust_scale
 
 PREDICTION = -1
 
@@ -18,7 +19,8 @@ _MOST_ROWS = 8000
 _MOST_CURVES = 8
 _KNOTS = 48  # shared among the curves
 _ROUNDS = 12
-_RESOLUTION = 1e-7  # of the target's spread: smaller errors are rounding
+_STRONGEST_PULL = 4.0  # of one row on the level
+_RESOLUTION = 1e-4  # of the target's spread: below it, errors are the model's own
 _QUIETEST = 0.05  # of the typical level
 
 
@@ -48,17 +50,29 @@ class Noise:
         return self.typical * np.exp(log_factor) + self.floor
 
 
-def fit_noise(X: Floats, predictions: Floats, errors: Floats, spread: float) -> Noise:
-    """Fit the level and the mixture together. `spread` is the size of the target's own variation."""
+def fit_noise(
+    X: Floats,
+    predictions: Floats,
+    errors: Floats,
+    spread: float,
+    expected: Floats | None = None,
+    even: bool = False,
+) -> Noise:
+    """Fit the level and the mixture together. `spread` is the size of the target's own variation.
+
+    `expected` is what is known of each error's relative size already; the level is then a factor on it.
+    With `even`, the level is a constant.
+    """
     rows = spread_rows(len(errors), _MOST_ROWS)
     X, predictions, errors = X[rows], predictions[rows], errors[rows]
+    expected = np.ones(len(rows)) if expected is None else expected[rows]
     mixture = Mixture.guess(spread)
-    typical = max(1.5 * float(np.median(np.abs(errors))), _RESOLUTION * spread)
+    typical = max(1.5 * float(np.median(np.abs(errors / expected))), _RESOLUTION * spread)
     floor = max(_QUIETEST * typical, _RESOLUTION * spread)
-    levels = np.full(len(errors), typical)
+    levels = typical * expected
     trust = mixture.trust(errors, levels)
 
-    knots = _choose_knots(X, predictions, np.log(np.abs(errors) + floor), trust)
+    knots = {} if even else _choose_knots(X, predictions, np.log(np.abs(errors / expected) + floor), trust)
     ramps = [_ramps(_column(X, predictions, source), places) for source, places in knots.items()]
     basis = np.hstack([np.ones((len(errors), 1)), *(ramp - ramp.mean(axis=0) for ramp in ramps)])
     owners = np.repeat(np.arange(len(ramps) + 1), [1, *(ramp.shape[1] for ramp in ramps)])
@@ -67,13 +81,17 @@ def fit_noise(X: Floats, predictions: Floats, errors: Floats, spread: float) -> 
     for _ in range(_ROUNDS):
         # Fisher scoring on the Student-t likelihood, then MacKay's update of the ridges.
         degrees, squares = mixture.degrees, (errors / levels) ** 2
-        slope = trust * (1 - floor / levels) * ((degrees + 1) * squares / (degrees + squares) - 1)
+        slope = (
+            trust
+            * (1 - floor * expected / levels)
+            * np.minimum((degrees + 1) * squares / (degrees + squares) - 1, _STRONGEST_PULL)
+        )
         information = 2 * degrees / (degrees + 3) * (basis.T * trust) @ basis
         covariance = np.linalg.inv(information + np.diag(ridges[owners]))
         steps += covariance @ (basis.T @ slope - ridges[owners] * steps)
         freedom = np.bincount(owners, 1 - ridges[owners] * covariance.diagonal())
         ridges[1:] = np.clip((freedom + 0.1) / (np.bincount(owners, steps**2) + 1e-6), 0.5, 1e5)[1:]
-        levels = typical * np.exp(basis @ steps) + floor
+        levels = expected * (typical * np.exp(basis @ steps) + floor)
         trust = mixture.trust(errors, levels)
         mixture = mixture.refitted(errors, levels, trust, spread)
 
@@ -82,6 +100,11 @@ def fit_noise(X: Floats, predictions: Floats, errors: Floats, spread: float) -> 
         rises = steps[owners == owner]
         curves.append(Curve(source, knots[source], np.r_[0, rises.cumsum()] - ramp.mean(axis=0) @ rises))
     return Noise(typical * float(np.exp(steps[0])), floor, tuple(curves), mixture)
+
+
+def target_spread(y: Floats, predictions: Floats) -> float:
+    """The size of the target's own variation, which wild targets do not inflate."""
+    return max(robust_scale(y), robust_scale(predictions))
 
 
 def _column(X: Floats, predictions: Floats, source: int) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from rsvr.core.arrays import Floats, Indices, Mask
-from rsvr.core.network import Network
+from rsvr.core.network import Network, Predictor
 from rsvr.core.params import Params
 from rsvr.core.progress import Progress
 
@@ -42,7 +42,7 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class Fit:
-    network: Network
+    network: Predictor
     start: Network
     """The SVR that the refinement began from; for `svr`, the network itself."""
     params: Params

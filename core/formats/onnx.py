@@ -1,0 +1,123 @@
+"""A model as an ONNX graph of plain float64 operators, from the source columns to the prediction.
+
+ONNX's own SVM operators hold float32, which large weights of both signs would not survive.
+"""
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from rsvr.core.errors import InputError
+from rsvr.core.model import Model
+from rsvr.core.network import Link, Network, NetworkSum
+from rsvr.core.tables import CategoryColumn, Column, TimeColumn
+from rsvr.core.tables.times import DAY
+
+try:
+    from onnx import TensorProto
+except ImportError as error:
+    raise InputError("ONNX export needs the package 'onnx': install rsvr with its extra, [onnx].") from error
+
+from rsvr.core.formats.graph import Graph, Value
+
+OUTPUT = "predictions"
+
+
+def to_onnx(model: Model) -> bytes:
+    features, network = model.encoding.features, model.network
+    if OUTPUT in features:
+        raise InputError(f"The feature {OUTPUT!r} cannot be exported to ONNX: the output has that name.")
+    graph = Graph(features)
+    X = graph.op(
+        "Concat", *(part for each in model.encoding.columns for part in _encode(graph, each)), axis=1
+    )
+    if isinstance(network, NetworkSum):
+        result = _restore(reduce(Value.__add__, (_predict(X, part) for part in network.parts)), network.link)
+    else:
+        result = _predict(X, network)
+    return bytes(graph.model(OUTPUT, result).SerializeToString())
+
+
+def _encode(graph: Graph, column: Column) -> list[Value]:
+    if isinstance(column, CategoryColumn):
+        return [_encode_category(graph, column)]
+    if isinstance(column, TimeColumn) and column.scale not in (None, "seconds"):
+        raise InputError(
+            f"The feature {column.name!r} cannot be exported to ONNX: it holds dates written as numbers "
+            f"({column.scale}). Fit it as a number, or write it as dates."
+        )
+    meaning = (
+        "a number" if column.kind == "number" else "seconds since " + ("00:00" if column.clock else "1970")
+    )
+    given = graph.input(column.name, TensorProto.DOUBLE, f"{meaning}; NaN if missing")
+    missing = given.op("IsNaN")
+    parts = [missing.op("Where", column.fill, given)]
+    if isinstance(column, TimeColumn):
+        elapsed = parts.pop() - column.origin
+        angles = [elapsed * (2 * math.pi / period) for period in column.cycles]
+        # Runtimes have a float64 sine, but not all have a cosine.
+        parts = [
+            elapsed / DAY,
+            *((angle + phase).op("Sin") for angle in angles for phase in (0, math.pi / 2)),
+        ]
+    return [*parts, missing.op("Cast", to=TensorProto.DOUBLE)] if column.gaps else parts
+
+
+def _encode_category(graph: Graph, column: CategoryColumn) -> Value:
+    texts = {"", "NA", "nan", "None"}.union(
+        *({level, level.lower(), level.upper(), level.title(), f"{level}.0"} for level in column.levels)
+    )
+    positions = {text: int(column.read_cell(text)) for text in sorted(texts)}
+    position = graph.input(column.name, TensorProto.STRING, "a category; empty if missing").op(
+        "LabelEncoder",
+        domain="ai.onnx.ml",
+        keys_strings=list(positions),
+        values_int64s=list(positions.values()),
+        default_int64=len(column.levels),
+    )
+    return graph.op("Gather", np.array(column.vectors), position.op("Squeeze", np.array([1])))
+
+
+def _predict(X: Value, network: Network) -> Value:
+    points = X - network.origin
+    if not network.centre_count:
+        return points @ np.zeros((network.width, 1)) + network.bias
+    if len(network.bend):
+        size = (points * network.bend).op("Abs")
+        points = (size + (size * size + 1).op("Sqrt")).op("Log") * points.op("Sign") / network.bend  # asinh
+    points = points / network.tau
+    if len(network.mixing):
+        points = points @ network.mixing
+    return _kernel(points, network) @ network.weights[:, None] + network.bias
+
+
+def _kernel(points: Value, network: Network) -> Value:
+    name = network.kernel.name
+    if name in ("linear", "tanh"):
+        products = points @ network.columns
+        return products if name == "linear" else (products + network.kernel.offset).op("Tanh")
+    # Differences, a feature at a time: one matrix product would lose the digits of short distances.
+    gaps = (points.op("Gather", np.array([k]), axis=1) - column for k, column in enumerate(network.columns))
+    if name == "bspline":
+        return reduce(Value.__mul__, (_cubed(gap, 2) * 0.25 - _cubed(gap, 1) for gap in gaps))
+    squares = reduce(Value.__add__, (gap * gap for gap in gaps))
+    if name == "gaussian":
+        return (squares * (-0.5 * network.sharpness if len(network.sharpness) else -0.5)).op("Exp")
+    reach = (squares * (3 if name == "matern" else 1)).op("Sqrt")
+    falloff = reach.op("Neg").op("Exp")
+    return (reach + 1) * falloff if name == "matern" else falloff
+
+
+def _cubed(gap: Value, support: float) -> Value:
+    room = (gap.op("Abs").op("Neg") + support).op("Max", 0)
+    return room * room * room
+
+
+def _restore(evened: Value, link: Link) -> Value:
+    if abs(link.bend) * (link.high - link.low) < 1e-8:  # there is no expm1, and the link is all but straight
+        return evened + link.centre
+    first, last = link.even(np.array([link.low, link.high])).tolist()
+    inside = evened.op("Max", first).op("Min", last)
+    stretch = (inside * link.bend).op("Exp")
+    return (stretch - 1) / link.bend + (evened - inside) * stretch + link.centre

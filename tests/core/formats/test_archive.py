@@ -1,0 +1,100 @@
+import io
+import json
+import zipfile
+
+import numpy as np
+import pytest
+
+from rsvr.core.errors import InputError, TooLargeError
+from rsvr.core.formats.archive import dump_model, load_model
+from rsvr.core.options import FitOptions
+from rsvr.core.tables import Limits, table_from_columns
+from rsvr.core.training import train
+
+X = np.linspace(0, 6, 40)
+TABLE = table_from_columns(
+    {"x": X, "kind": ["a", "b"] * 20, "y": np.sin(X) + np.cos(9 * X) / 9 + (X[7] == X)}
+)
+
+
+@pytest.fixture(scope="module")
+def file():
+    return dump_model(train(TABLE, FitOptions(target="y")).model)
+
+
+def edited(file, edit):
+    with zipfile.ZipFile(io.BytesIO(file)) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    document = json.loads(members["model.json"])
+    edit(document, members)
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        for name, content in (members | {"model.json": json.dumps(document)}).items():
+            archive.writestr(name, content)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize("method", ["auto", "svr", "rsvr", "arrbfn"])
+def test_a_loaded_model_gives_the_same_bits(method):
+    model = train(TABLE, FitOptions(target="y", method=method)).model
+    loaded, rows = load_model(dump_model(model)), model.encoding.encode(TABLE)
+    np.testing.assert_array_equal(loaded.predict(rows, 0.9), model.predict(rows, 0.9))
+    np.testing.assert_array_equal(loaded.score(TABLE).score, model.score(TABLE).score)
+    assert dump_model(loaded) == dump_model(model)
+
+
+def test_an_unknown_format_version_is_refused(file):
+    with pytest.raises(InputError, match="format version 2"):
+        load_model(edited(file, lambda document, _: document.update(version=2)))
+
+
+def shorten_weights(document, members):
+    weights = document["model"]["start"]["weights"]
+    members[weights["file"]] = members[weights["file"]][8:]
+    weights["shape"][0] -= 1
+
+
+def blank_weights(document, members):
+    weights = document["model"]["start"]["weights"]
+    members[weights["file"]] = np.full(weights["shape"], np.nan).tobytes()
+
+
+def zero_widths(document, members):
+    tau = document["model"]["start"]["tau"]
+    members[tau["file"]] = np.zeros(tau["shape"]).tobytes()
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        shorten_weights,
+        blank_weights,
+        zero_widths,
+        lambda document, _: document["model"]["encoding"]["columns"].pop(),
+        lambda document, _: document["model"]["start"]["kernel"].update(name="cubic"),
+        lambda document, _: document["model"]["network"].update(parts=[]),
+        lambda document, _: document["model"]["judge"]["noise"]["mixture"]["above"].update(share=2.0),
+        lambda document, _: document["model"]["judge"]["noise"]["curves"][0].update(source=99),
+        lambda document, _: document.pop("model"),
+    ],
+)
+def test_a_model_that_does_not_hold_together_is_refused(file, edit):
+    with pytest.raises(InputError, match="not a valid rsvr model file"):
+        load_model(edited(file, edit))
+
+
+def test_a_damaged_file_is_refused_or_loads_unchanged(file):
+    rng = np.random.default_rng(0)
+    for place in rng.integers(len(file), size=200):
+        damaged = file[:place] + bytes([file[place] ^ rng.integers(1, 256)]) + file[place + 1 :]
+        for data in (damaged, file[:place]):
+            try:
+                model = load_model(data)
+            except InputError:
+                continue
+            assert dump_model(model) == file
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(file):
+    with pytest.raises(TooLargeError):
+        load_model(file, Limits(max_bytes=1000))

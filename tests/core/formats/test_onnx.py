@@ -1,0 +1,82 @@
+from datetime import UTC, datetime, timedelta
+from typing import get_args
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from rsvr.core.errors import InputError
+from rsvr.core.formats.onnx import to_onnx
+from rsvr.core.options import FitOptions
+from rsvr.core.params import KernelName
+from rsvr.core.tables import table_from_columns
+from rsvr.core.training import train
+
+
+def assert_same(model, columns, inputs=None):
+    graph = to_onnx(model)
+    onnx.checker.check_model(graph, full_check=True)
+    feed = {name: np.asarray((columns | (inputs or {}))[name])[:, None] for name in model.encoding.features}
+    (exported,) = onnxruntime.InferenceSession(graph).run(["predictions"], feed)
+    own = model.predict(model.encoding.encode(table_from_columns(columns))).values
+    np.testing.assert_allclose(exported[:, 0], own, rtol=0, atol=1e-6 * own.std())
+
+
+def fitted(columns, **options):
+    return train(table_from_columns(columns), FitOptions(target="y", **options)).model
+
+
+def numbers(seed, reach=2.0, noise=0.05):
+    rng = np.random.default_rng(seed)
+    a, b = rng.uniform(-reach, reach, (2, 80))
+    return {"a": a + 1e5, "_b": b * 1e-3, "y": np.exp(np.sin(a) + b + rng.normal(0, noise, 80))}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"method": "svr", "params": {"kernel": kernel}} for kernel in get_args(KernelName)]
+    + [{"method": "arrbfn", "params": {"epochs": 20}}, {"method": "auto"}],
+    ids=str,
+)
+def test_every_kernel_and_method_exports(options):
+    assert_same(fitted(numbers(0), **options), numbers(1, reach=3))
+
+
+def test_the_large_weights_of_a_noiseless_fit_survive():
+    assert_same(fitted(numbers(0, noise=0)), numbers(0))
+
+
+def test_a_constant_target_exports():
+    assert_same(fitted(numbers(0) | {"y": np.full(80, 4.0)}, method="svr"), numbers(1))
+
+
+def test_categories_times_and_gaps_are_encoded_in_the_graph():
+    rng = np.random.default_rng(0)
+    hours = np.arange(400) * 3.0
+    times = [datetime(2024, 1, 1, tzinfo=UTC) + timedelta(hours=hour) for hour in hours]
+    few, many = rng.choice(["north", "South", ""], 400), rng.integers(30, size=400)
+    load = np.where(rng.random(400) < 0.1, np.nan, rng.normal(size=400))
+    y = (
+        np.sin(hours * np.pi / 12)
+        + (few == "north")
+        + many / 10
+        + np.nan_to_num(load)
+        + rng.normal(0, 0.1, 400)
+    )
+    columns = {
+        "when": [time.isoformat() for time in times],
+        "few": few.tolist(),
+        "many": [f"unit {number}" for number in many],
+        "load": load,
+        "y": y,
+    }
+    model = fitted(columns)
+    assert model.encoding.features == ["when", "few", "many", "load"]
+    columns["few"][0] = columns["many"][1] = "never seen"
+    assert_same(model, columns, {"when": [time.timestamp() for time in times]})
+
+
+def test_a_feature_with_the_name_of_the_output_is_refused():
+    with pytest.raises(InputError, match="'predictions' cannot be exported"):
+        to_onnx(fitted({"predictions": [0.0, 1, 2, 3], "y": [0.0, 1, 4, 9]}))

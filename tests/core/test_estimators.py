@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from rsvr import ARRBFN, RSVR, SVR, RobustSVR
+from rsvr.core.estimators import FitWarning
+
+REPEATED_ROWS = {
+    "check_sample_weight_equivalence_on_dense_data": "derived parameters depend on the number of rows"
+}
+
+
+@pytest.fixture(scope="module")
+def spoiled():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (150, 2))
+    truth = np.sin(X[:, 0]) + X[:, 1] ** 2
+    bad = np.arange(150) % 15 == 3
+    return X, truth + rng.normal(0, 0.05, 150) + 8 * bad, truth, bad
+
+
+@pytest.mark.filterwarnings("ignore::rsvr.core.estimators.FitWarning")
+@parametrize_with_checks(
+    [RobustSVR(), SVR(), RSVR(epochs=5), ARRBFN(epochs=5)], expected_failed_checks=lambda _: REPEATED_ROWS
+)
+def test_scikit_learn_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("regressor", [RobustSVR, SVR, RSVR, ARRBFN])
+def test_outliers_marks_the_spoiled_rows(regressor, spoiled):
+    X, y, _, bad = spoiled
+    fitted = regressor().fit(X, y)
+    assert fitted.outliers_[bad].all()
+    assert fitted.outliers_[~bad].sum() <= 1
+    assert fitted.outlier_scores_[bad].min() > fitted.outlier_scores_[~bad].max()
+
+
+@pytest.mark.parametrize("frame", [np.array, pd.DataFrame, pl.DataFrame])
+def test_changing_the_data_after_the_fit_does_not_change_the_verdicts(frame, spoiled):
+    X, y, _, bad = spoiled
+    columns, y = {"a": X[:, 0].copy(), "b": X[:, 1].copy()}, y.copy()
+    table = np.asfortranarray(X) if frame is np.array else frame(columns)
+    fitted = RobustSVR().fit(table, y)
+    y[:] = 0
+    if frame is np.array:
+        table[:] = 0
+    elif frame is pd.DataFrame:
+        table.loc[:, "b"] = 0.0
+    else:
+        columns["b"][:] = 0
+    assert (fitted.outliers_ == bad).all()
+
+
+def test_works_in_pipelines_searches_and_with_several_targets(spoiled):
+    X, y, truth, _ = spoiled
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), RobustSVR()),
+        {"robustsvr__tau": np.array([0.02, 1.5])},
+        scoring="neg_median_absolute_error",
+        cv=2,
+    )
+    assert search.fit(X, y).best_params_ == {"robustsvr__tau": 1.5}
+    both = MultiOutputRegressor(RobustSVR()).fit(X, np.c_[y, -y]).predict(X)
+    np.testing.assert_allclose(both, np.c_[truth, -truth], atol=0.1)
+
+
+def test_frames_bind_by_name_and_may_hold_categories_and_gaps(spoiled):
+    X, y, truth, _ = spoiled
+    kinds = np.where(np.arange(150) % 2, "odd", "even")
+    columns = {
+        "y": X[:, 0],
+        "b": X[:, 1],
+        "kind": kinds,
+        "gaps": np.where(X[:, 0] > 1.5, np.nan, X[:, 1] > 0),
+    }
+    shift = 2 * (kinds == "odd")
+    from_pandas = RobustSVR().fit(pd.DataFrame(columns), y + shift)
+    from_polars = RobustSVR().fit(pl.DataFrame(columns), y + shift)
+    predictions = from_pandas.predict(pl.DataFrame(columns).select("gaps", "kind", "b", "y"))
+    np.testing.assert_array_equal(predictions, from_polars.predict(pd.DataFrame(columns)))
+    np.testing.assert_allclose(predictions, truth + shift, atol=0.15)
+
+
+def test_a_saved_model_predicts_the_same_bits(spoiled, tmp_path):
+    X, y, _, _ = spoiled
+    fitted = RobustSVR().fit(X, y)
+    fitted.save(tmp_path / "model.rsvr")
+    loaded = RobustSVR.load(tmp_path / "model.rsvr")
+    np.testing.assert_array_equal(loaded.predict(X), fitted.predict(X))
+    np.testing.assert_array_equal(loaded.predict_interval(X), fitted.predict_interval(X))
+    assert not hasattr(loaded, "outliers_")
+
+
+def test_a_column_that_is_left_out_gives_a_warning_and_keeps_its_place(spoiled):
+    X, y, truth, _ = spoiled
+    padded = np.c_[np.ones(len(X)), X]
+    with pytest.warns(FitWarning, match="x0"):
+        fitted = RobustSVR().fit(padded, y)
+    np.testing.assert_allclose(fitted.predict(padded), truth, atol=0.1)
