@@ -88,13 +88,6 @@ class Registry:
         self._catalog.delete_alias(name, alias)
         self._changed("alias deleted", model=name, alias=alias)
 
-    def rollback(self, name: str) -> ModelEntry:
-        """Make live the version that was live before. Doing it again goes further back."""
-        check_name(name)
-        self._catalog.roll_back(name)
-        self._changed("model rolled back", model=name)
-        return self.entry(name)
-
     def delete(self, ref: str, all_versions: bool = False) -> None:
         target = Ref.parse(ref)
         if target.version is not None and not all_versions:

@@ -83,7 +83,6 @@ def upgrade() -> None:
         sa.Column("model_blob", sa.Text(), nullable=False),
         sa.Column("table_blob", sa.Text(), nullable=True),
         sa.Column("verdicts_blob", sa.Text(), nullable=True),
-        sa.Column("went_live", sa.BigInteger(), nullable=True),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("summary", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["name"], ["models.name"], name=op.f("fk_versions_models")),

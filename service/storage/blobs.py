@@ -90,7 +90,7 @@ def _upload(database: Database, id: str, payload: bytes) -> None:
 
 def _delete_some(connection: sa.Connection, expired: sa.ColumnElement[bool]) -> None:
     # In a fixed order, so that two workers that purge at once cannot deadlock.
-    keys = sa.select(*chunks.primary_key).join(blobs).where(expired).order_by(*chunks.primary_key)
+    keys = sa.select(chunks.c.blob, chunks.c.number).join(blobs).where(expired).order_by(*chunks.primary_key)
     for blob, number in connection.execute(keys.limit(CHUNKS_PER_DELETE)).all():
         connection.execute(chunks.delete().where(chunks.c.blob == blob, chunks.c.number == number))
     connection.execute(blobs.delete().where(expired, ~sa.exists().where(chunks.c.blob == blobs.c.id)))

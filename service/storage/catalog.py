@@ -61,7 +61,7 @@ class Catalog:
 
     def add(self, connection: sa.Connection, name: str, *, promote: bool, **columns: str) -> int:
         """Store the next version of `name`, as part of the caller's transaction."""
-        revision = advance(connection, _REVISION)
+        advance(connection, _REVISION)
         numbering = self._database.upsert(
             models, {"name": name, "last_version": 1}, {"last_version": models.c.last_version + 1}
         )
@@ -70,7 +70,7 @@ class Catalog:
             versions.insert().values(name=name, version=version, created_at=self._database.now(), **columns)
         )
         if promote:
-            self._point(connection, name, LIVE, version, revision)
+            self._point(connection, name, LIVE, version)
         return version
 
     def add_imported(self, name: str, model: bytes, summary: str, *, promote: bool) -> int:
@@ -79,27 +79,15 @@ class Catalog:
 
     def set_alias(self, name: str, alias: str, version: int) -> None:
         with self._database.write() as connection:
-            revision = advance(connection, _REVISION)
+            advance(connection, _REVISION)
             _find(connection, Ref(name, version))
-            self._point(connection, name, alias, version, revision)
+            self._point(connection, name, alias, version)
 
     def delete_alias(self, name: str, alias: str) -> None:
         with self._database.write() as connection:
             advance(connection, _REVISION)
             _find(connection, Ref(name, alias=alias))
             connection.execute(aliases.delete().where(aliases.c.name == name, aliases.c.alias == alias))
-
-    def roll_back(self, name: str) -> None:
-        with self._database.write() as connection:
-            revision = advance(connection, _REVISION)
-            live = _find(connection, Ref(name)).version
-            # Forgetting that it was live lets the next rollback go further back.
-            connection.execute(versions.update().where(_is(name, live)).values(went_live=None))
-            once_live = sa.select(versions.c.version).where(versions.c.name == name, versions.c.went_live > 0)
-            earlier = connection.scalar(once_live.order_by(versions.c.went_live.desc()).limit(1))
-            if earlier is None:
-                raise Conflict(f"No stored version of {name!r} was live before version {live}.")
-            self._point(connection, name, LIVE, earlier, revision)
 
     def delete_version(self, name: str, version: int) -> None:
         with self._database.write() as connection:
@@ -119,11 +107,9 @@ class Catalog:
             connection.execute(aliases.delete().where(aliases.c.name == name))
             _delete_versions(connection, versions.c.name == name)
 
-    def _point(self, connection: sa.Connection, name: str, alias: str, version: int, revision: int) -> None:
+    def _point(self, connection: sa.Connection, name: str, alias: str, version: int) -> None:
         row = {"name": name, "alias": alias, "version": version}
         connection.execute(self._database.upsert(aliases, row, {"version": version}))
-        if alias == LIVE:
-            connection.execute(versions.update().where(_is(name, version)).values(went_live=revision))
 
 
 def _is(name: str, version: int) -> sa.ColumnElement[bool]:

@@ -83,8 +83,6 @@ versions = sa.Table(
     sa.Column("model_blob", sa.Text, nullable=False),
     sa.Column("table_blob", sa.Text),
     sa.Column("verdicts_blob", sa.Text),
-    # The catalog's revision when it last went live: the order that a rollback retraces.
-    sa.Column("went_live", sa.BigInteger),
     sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("summary", sa.Text, nullable=False),
 )

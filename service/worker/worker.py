@@ -83,7 +83,11 @@ class Worker:
         def take_turn(workflow_id: str, lane: str) -> None:
             turn, ticket = Turn.of(workflow_id), Ticket(long=lane == "long")
             with log_context(job_id=turn.job_id), self._slots.hold(ticket):
-                self._take_turn(turn, ticket, nursery)
+                try:
+                    self._take_turn(turn, ticket, nursery)
+                except Exception:
+                    logger.exception("turn failed")  # DBOS's own line lacks the job's id.
+                    raise
 
         # One step that is safe to repeat, since the ledger says where a job stands. So any later
         # release can recover the workflow, as long as the names and arguments here stay.

@@ -4,6 +4,7 @@ import os
 import random
 import time
 from contextlib import suppress
+from functools import partial
 
 import psutil
 
@@ -73,7 +74,7 @@ def test_every_accepted_job_gives_exactly_one_model(
     ids = []
     for round_ in range(JOBS // JOBS_PER_FAULT):
         ids += map(fleet.post, range(len(ids), len(ids) + JOBS_PER_FAULT))
-        victim = eventually(lambda: fleet.working_on(ids[-JOBS_PER_FAULT:]))
+        victim = eventually(partial(fleet.working_on, ids[-JOBS_PER_FAULT:]))
         time.sleep(rng.uniform(0, 0.1))
         fleet.strike(victim, FAULTS[round_ % len(FAULTS)])
         repeated = rng.randrange(len(ids))  # As by a client that never saw its reply.

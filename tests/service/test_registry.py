@@ -68,16 +68,14 @@ def test_refusals_name_the_cause_and_store_nothing(stocked, files):
     assert registry.entry("power").versions == [1, 2, 3]
 
 
-def test_rollback_retraces_what_was_live(stocked, files):
+def test_a_version_goes_live_only_when_promoted_and_can_be_rolled_back(stocked, files):
     registry = stocked.registry
-    registry.import_model("power", files[1], promote=False)
+    assert registry.import_model("power", files[1], promote=False).aliases == []
     assert stocked.level("power") == 3
-    assert registry.import_model("power", files[1]).version == 5
-    registry.delete("power:2")
-    assert [registry.rollback("power").version for _ in range(2)] == [3, 1]
-    with pytest.raises(Conflict, match="before version 1"):
-        registry.rollback("power")
+    registry.set_alias("power", "live", 4)
     assert stocked.level("power") == 1
+    registry.set_alias("power", "live", 3)
+    assert stocked.level("power") == 3
 
 
 def test_a_deleted_number_is_never_used_again(stocked, files):
@@ -97,7 +95,7 @@ def test_a_deleted_number_is_never_used_again(stocked, files):
 def test_a_replica_follows_without_being_asked(stocked, connect, database_url, eventually):
     replica = connect(database_url).registry
     replica.resolve("power")
-    stocked.registry.rollback("power")
+    stocked.registry.set_alias("power", "live", 2)
     eventually(lambda: (loaded := replica.cached("power")) and loaded.version == 2)
     stocked.registry.delete("power", all_versions=True)
     eventually(lambda: replica.loaded_count == 0)

@@ -1,4 +1,5 @@
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -63,10 +64,16 @@ def test_racing_endings_leave_one_ending_and_only_its_data(ledger, database):
         lambda turn: ledger.cancel(turn.job_id),
     ]
     rng = random.Random(0)
+
+    def end(ending, turn, delay):
+        time.sleep(delay)
+        return ending(turn)
+
+    ledger.succeed(turns[0], RESULT, "done")  # So that there is a model, whoever wins the races.
     with ThreadPoolExecutor(len(endings)) as pool:
         for turn in turns:
             ledger.start(turn)
-            racing = [pool.submit(ending, turn) for ending in rng.sample(endings, len(endings))]
+            racing = [pool.submit(end, ending, turn, rng.uniform(0, 0.01)) for ending in endings]
             told = {job.status for future in racing if (job := future.result())}
             assert told == {ledger.get(turn.job_id).status}
 
