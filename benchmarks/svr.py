@@ -1,4 +1,4 @@
-"""The SVR's fit and predict times beside libsvm and scikit-learn-intelex, on the same problem and tolerance."""
+"""The SVR's fit and predict beside libsvm and scikit-learn-intelex, on the same problem and tolerance."""
 
 import math
 from pathlib import Path

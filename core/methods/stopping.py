@@ -65,7 +65,7 @@ class Referee:
     """Compares predictions with the start's, on rows of which some are outliers too.
 
     Squared errors are capped, so that outliers have no say. But where the curve is hard to follow, good rows
-    pass that cap as well, and a refinement that abandons them would seem to gain. So it must also not lose
+    pass that cap as well, and a refinement that abandons them would seem to gain. So it must also gain
     under a cap that rises with the errors of each row's neighbours.
     """
 
@@ -81,13 +81,10 @@ class Referee:
 
     def gain(self, predictions: Floats) -> float:
         """A cautious estimate; positive only if these predictions are better."""
-        gains, local_gains = (
-            self._gains(self._y - predictions, cap) for cap in (self._cap, self._local_caps)
-        )
-        if not local_gains.sum() > 0:
-            return 0.0
-        return float(gains.mean() - _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)))
+        sizes = np.abs([self._before, self._y - predictions])
+        return min(self._sure_gain(np.minimum(sizes, cap)) for cap in (self._cap, self._local_caps))
 
-    def _gains(self, after: Floats, cap: float | Floats) -> Floats:
-        sizes = np.minimum(np.abs([self._before, after]), cap) / self._cap
-        return np.asarray(self._weights * (sizes[0] ** 2 - sizes[1] ** 2))
+    def _sure_gain(self, sizes: Floats) -> float:
+        before, after = (sizes / self._cap) ** 2
+        gains = self._weights * (before - after)
+        return float(gains.mean() - _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)))

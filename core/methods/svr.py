@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rsvr.core.arrays import Floats
+from rsvr.core.arrays import Floats, spread_rows
 from rsvr.core.errors import FitError
 from rsvr.core.kernels import Kernel
 from rsvr.core.losses import Loss
@@ -18,8 +18,9 @@ from rsvr.core.solvers.problem import Problem, Solution
 
 # The defaults, in spreads of the target.
 _C, _EPSILON, _KNEE = 4.0, 0.05, 0.2
-_TIGHT_TOLERANCE, _USUAL_TOLERANCE, _MOST_TIGHT_ROWS = 1e-6, 1e-3, 500
+_USUAL_TOLERANCE, _TIGHT_TOLERANCE = 1e-3, 1e-6
 
+_MOST_TIGHT_ROWS = 500
 _TANH_OFFSET = -1.0  # below zero the kernel is nearly positive definite (Lin and Lin, 2003)
 _WIDTHS: dict[KernelName, float] = {"gaussian": 1.7, "matern": 2.7, "exponential": 5.0, "bspline": 2.9}
 """At these relative widths, the local kernels reach about equally far."""
@@ -39,34 +40,31 @@ def check_solver(params: Params, rows: int) -> None:
 def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Progress = silent) -> Fit:
     (rows, features), (origin, spreads) = sample.X.shape, feature_scales(sample.X)
     name, has_bias = params.kernel or "gaussian", params.bias != "none"
+    kernel = Kernel(name, _TANH_OFFSET if name == "tanh" and params.offset is None else params.offset or 0.0)
+    if params.tau is None:
+        tau = spreads * _width(name, rows, _dimension(sample.X, origin, spreads))
+    else:
+        tau = np.full(features, params.tau, float)
+
     centre, unit = target_scale(sample.y)
     loss = _loss(params, unit)
-    if not has_bias:
-        centre, unit = 0.0, float(np.hypot(centre, unit))
-
-    tau = (
-        _width(name, rows, features) * spreads if params.tau is None else np.full(features, params.tau, float)
-    )
-    kernel = Kernel(name, _TANH_OFFSET if name == "tanh" and params.offset is None else params.offset or 0.0)
     tolerance = params.solver_tolerance or unit * (
         _TIGHT_TOLERANCE if rows <= _MOST_TIGHT_ROWS else _USUAL_TOLERANCE
     )
+    if not has_bias:
+        centre, unit = 0.0, float(np.hypot(centre, unit))  # the kernels must carry the level too
     with np.errstate(all="ignore"):
         unit_of_C = np.float64(unit) ** (2 - loss.degree)
         C = params.C or float(_C * unit_of_C / sample.weights.mean())
         points, targets = np.ascontiguousarray((sample.X - origin) / tau), (sample.y - centre) / unit
         costs = C / unit_of_C * sample.weights
-        _require_in_range(
-            {
-                "the features and tau": points,
-                "the target": np.r_[targets, unit, 1 / unit],
-                "C and the weights": costs + 1 / costs,
-            }
-        )
+        _require_in_range(points, "the features and tau")
+        _require_in_range(np.r_[targets, unit, 1 / unit], "the target")
+        _require_in_range(costs + 1 / costs, "C and the weights")
 
     problem = Problem(kernel, points, targets, costs, loss.in_units_of(unit), has_bias, tolerance / unit)
     solution = solve(problem, progress)
-    _require_in_range({"C": solution.coefficients})
+    _require_in_range(solution.coefficients, "C")
     support = solution.coefficients != 0
     weights, bias = unit * solution.coefficients[support], centre + unit * solution.bias
     network = Network.plain(kernel, origin, tau, points[support], weights, bias)
@@ -99,7 +97,13 @@ def _warnings(solution: Solution) -> list[str]:
     return [f"{problem} Try a smaller C, or leave tau out to have a width derived for each feature."]
 
 
-def _width(kernel: KernelName, rows: int, features: int) -> float:
+def _dimension(X: Floats, origin: Floats, spreads: Floats) -> float:
+    """The columns, each counted by what it adds to distances: a rare category's adds little."""
+    distances = np.minimum(np.abs(X[spread_rows(len(X), 2000)] - origin), 2 * spreads) / spreads
+    return max(float(np.minimum(1.25 * np.mean(distances**2, axis=0), 1).sum()), 1.0)
+
+
+def _width(kernel: KernelName, rows: int, features: float) -> float:
     """In feature spreads. Distances grow with the features; more rows support more detail (Scott's rule)."""
     if kernel not in _WIDTHS:
         # Inner products stay small, where tanh is nearly positive definite.
@@ -114,7 +118,6 @@ def _loss(params: Params, spread: float) -> Loss:
     return Loss(name, p=params.p or 2.0, knee=params.knee or _KNEE * spread if name == "piecewise" else 0.0)
 
 
-def _require_in_range(arrays: dict[str, Floats]) -> None:
-    for cause, values in arrays.items():
-        if not np.abs(values).max() < _LARGEST:
-            raise FitError(f"The fit's numbers overflow. Look for extreme values in {cause}.")
+def _require_in_range(values: Floats, cause: str) -> None:
+    if not np.abs(values).max() < _LARGEST:
+        raise FitError(f"The fit's numbers overflow. Look for extreme values in {cause}.")

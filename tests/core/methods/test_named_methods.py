@@ -188,7 +188,7 @@ def test_the_referee_rejects_a_gain_that_abandons_a_hard_region():
     peak = start > 9
     y = start + noise + 3 * peak
     referee = Referee(y, np.ones(200), start, spread=1.0)
-    assert referee.gain(start + noise / 2) > 0
+    assert referee.gain(start + noise / 2 + peak) > 0
     assert referee.gain(start + noise / 2 - peak) <= 0
 
 

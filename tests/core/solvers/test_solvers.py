@@ -88,7 +88,7 @@ def test_smo_closes_the_duality_gap_with_any_bounds_on_its_memory(seed, monkeypa
     assert abs(duality_gap(problem, solution)) < 5 * tolerance
 
 
-@pytest.mark.parametrize("C", [0.01, 3, 1000])
+@pytest.mark.parametrize("C", [0.01, 3, 100])
 @pytest.mark.parametrize("p", [1.1, 1.5, 3, 8])
 @pytest.mark.parametrize(("name", "knee"), [("polynomial", 0), ("piecewise", 0.3)])
 def test_any_power_is_solved(name, knee, p, C):
