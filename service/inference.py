@@ -9,7 +9,6 @@ from anyio import CapacityLimiter, to_thread
 from numpy.typing import NDArray
 from prometheus_client import Counter
 
-from rsvr.core.errors import InputError
 from rsvr.core.judging.domain import Domain
 from rsvr.core.kernels import Kernel
 from rsvr.core.network import Network
@@ -67,9 +66,6 @@ def predict(
     encoding = loaded.model.encoding
     encoded = encoding.encode(rows) if isinstance(rows, Table) else encoding.encode_cells(rows, reading)
     values, out_of_range, lower, upper = loaded.model.predict(encoded, interval)
-    finite = np.isfinite(values if upper is None else upper)
-    if np.count_nonzero(finite) < len(finite):
-        raise InputError(f"Row {finite.argmin()} is so far from the training data that its result overflows.")
     _rows_counter(loaded.name).inc(len(values))
     if lower is None or upper is None:
         return {"predictions": values, "out_of_range": out_of_range}

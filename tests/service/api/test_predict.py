@@ -112,7 +112,8 @@ def test_only_a_far_row_is_out_of_range_and_its_interval_is_wider(http, plane):
 
 def test_a_result_at_the_edge_of_floating_point_is_never_null(http, plane):
     reply = http.get(f"/predict?model={plane}&z=1&a=1&z=1.7e308&a=-1.7e308&interval=0.9")
-    assert "Row 1" in reply.json()["detail"] if reply.is_error else "null" not in reply.text
+    assert reply.json()["out_of_range"] == [False, True]
+    assert "null" not in reply.text
 
 
 def test_features_called_model_or_interval_take_a_prefix(http, fit, refusal):
