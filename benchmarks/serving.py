@@ -22,10 +22,10 @@ import polars as pl
 
 from benchmarks.cases import friedman
 from benchmarks.harness import best_time, print_table
+from benchmarks.papers import SINC
 from benchmarks.serving_peers import launch
 from benchmarks.serving_peers.model import TAU, C
 from benchmarks.wrk import Load, run_wrk
-from rsvr.core.arrays import Floats
 from rsvr.core.formats.archive import load_model
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import Table, read_table, table_from_array, table_from_rows
@@ -92,7 +92,7 @@ def during_a_fit(ours: httpx.Client, idle: Load, rows: int, seconds: int) -> Non
 
 
 def small_fit(ours: httpx.Client) -> None:
-    x, y = sinc_rows()
+    x, y = SINC.train.X, SINC.train.y
     table, request = table_from_array(x).with_columns({"y": y}), as_json({"name": "small", "X": x, "y": y})
     here = 1000 * best_time(lambda: train(table, FitOptions(target="y")), repeats=7)
     served = 1000 * best_time(lambda: post(ours, "/fit?wait=600", request), repeats=7)
@@ -101,13 +101,6 @@ def small_fit(ours: httpx.Client) -> None:
         ["in process, ms", "over HTTP, ms", "added, ms"],
         [(here, served, served - here)],
     )
-
-
-def sinc_rows() -> tuple[Floats, Floats]:
-    x = np.linspace(-10, 10, 51)
-    y = np.sinc(x / np.pi)
-    y[[13, 25, 36]] += [0.4, -0.5, 0.3]
-    return x, y
 
 
 def large_batch(ours: httpx.Client, rows: int) -> None:
