@@ -97,7 +97,7 @@ class _Dual:
         self._diagonal = similarity + self._ridge
         single = _single_precision_serves(problem, self._diagonal.max())
         self._real: type[np.floating[Any]] = np.float32 if single else np.float64
-        self._points = problem.points.astype(self._real)
+        self._points = np.ascontiguousarray(problem.points, self._real)
         self._kernel_rows = KernelRows(problem.kernel, self._points)
         # One buffer serves every round; only the pages that are touched take memory.
         self._cache = np.empty(_slots(min(len(similarity), most_rows)) ** 2, self._real)
@@ -124,7 +124,7 @@ class _Dual:
     @property
     def free(self) -> Mask:
         """The rows whose coefficients are neither 0 nor at a bound."""
-        return np.logical_and(self.coefficients != 0, np.abs(self.coefficients) < self._bounds)
+        return np.asarray((self.coefficients != 0) & (np.abs(self.coefficients) < self._bounds))
 
     def rounding(self) -> float:
         """The size of the rounding errors in the residuals."""
