@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rsvr.core.arrays import Floats, Indices, Mask
-from rsvr.core.kernels import Kernel
+from rsvr.core.kernels import Kernel, Reals
 from rsvr.core.losses import Loss
 from rsvr.core.progress import Progress, silent
 from rsvr.core.solvers import pair_steps
@@ -96,8 +96,8 @@ class _Dual:
         self._reach = np.sqrt(np.abs(similarity))
         self._diagonal = similarity + self._ridge
         single = _single_precision_serves(problem, self._diagonal.max())
-        self._real: type[np.floating[Any]] = np.float32 if single else np.float64
-        self._points = np.ascontiguousarray(problem.points, self._real)
+        self._real: Any = np.float32 if single else np.float64
+        self._points: Reals = np.ascontiguousarray(problem.points, self._real)
         self._kernel_rows = KernelRows(problem.kernel, self._points)
         # One buffer serves every round; only the pages that are touched take memory.
         self._cache = np.empty(_slots(min(len(similarity), most_rows)) ** 2, self._real)
