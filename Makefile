@@ -5,12 +5,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt --compile-bytecode
 
-.PHONY: serve install test lint benchmarks constraints
+.PHONY: serve install dev test lint benchmarks constraints
 
 serve: install  ## ARGS="--port 9000"
 	$(BIN)/rsvr serve $(ARGS)
 
 install: $(VENV)/.compiled
+
+dev: install $(VENV)/.group-test $(VENV)/.group-lint
 
 test: install $(VENV)/.group-test  ## ARGS="-k client"
 	$(BIN)/pytest --numprocesses 2 $(ARGS)
