@@ -100,7 +100,7 @@ class _Dual:
         self._points: Reals = np.ascontiguousarray(problem.points, self._real)
         self._kernel_rows = KernelRows(problem.kernel, self._points)
         # One buffer serves every round; only the pages that are touched take memory.
-        self._cache = np.empty(_slots(min(len(similarity), most_rows)) ** 2, self._real)
+        self._cache: Reals = np.empty(_slots(min(len(similarity), most_rows)) ** 2, self._real)
         self._bounds = problem.bounds
         self.coefficients = np.zeros(len(similarity))
         self.bias = 0.0
