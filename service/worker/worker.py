@@ -111,6 +111,8 @@ class Worker:
         self._on_change(turn.job_id)
         if job:  # Its error is not logged, since that may quote cells.
             logger.info(f"job {job.status}", extra={"model": job.model, "version": job.version})
+        if self._stopping.is_set():  # DBOS is closing, and could not record that the workflow has ended.
+            raise Halted
 
     def _attempt(self, turn: Turn, job: Row, ticket: Ticket, nursery: Nursery) -> Row | None:
         attempt = self._attempts[turn] = Attempt(job, ticket, self._slots, self._settings)
