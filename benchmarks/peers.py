@@ -20,7 +20,7 @@ def _scaled(regressor: Any) -> Any:
 
 def _grid_search(features: int) -> Any:
     grid = {"C": [1, 10, 100], "gamma": [gamma / features for gamma in (0.1, 0.4, 1.6)]}
-    return _scaled(GridSearchCV(SVR(epsilon=0.05), grid, cv=3, scoring="neg_mean_absolute_error"))
+    return _scaled(GridSearchCV(SVR(epsilon=0.05), grid, cv=3, scoring="neg_mean_absolute_error", n_jobs=-1))
 
 
 PEERS: dict[str, Callable[[int], Any]] = {

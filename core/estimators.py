@@ -45,8 +45,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if _has_names(X):
             table = table_from_frame(validate_data(self, X, skip_check_array=True))
         else:
-            # A copy, since verdicts are worked out only when they are asked for.
-            table = table_from_array(self._numbers(X, ensure_min_samples=2, order="F", copy=True))
+            table = table_from_array(self._numbers(X, ensure_min_samples=2))
         name = getattr(y, "name", None)
         target, weight = _unused(name if isinstance(name, str) and name else "y", table), None
         extra = {target: column_or_1d(_vector(y, "y"), warn=True)}
@@ -55,7 +54,9 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             extra[weight] = _vector(sample_weight, "sample_weight")
         given = {name: np.asarray(value).tolist() for name, value in self.get_params().items()}
         options = FitOptions(target=target, weight=weight, method=self._method, params=Params(**given))
-        self._fitted: Training | Model = Training(table.with_columns(extra), options)
+        # A copy, since the verdicts are worked out only when they are asked for.
+        table = table.with_columns(extra).take(np.arange(len(table)))
+        self._fitted: Training | Model = Training(table, options)
         self.params_ = self._fitted.fit.params.given
         for message in self._fitted.warnings:
             warnings.warn(message, FitWarning, stacklevel=2)
@@ -177,7 +178,7 @@ def _has_names(X: Any) -> bool:
 
 
 def _vector(values: ArrayLike, name: str) -> Floats:
-    vector: Floats = check_array(values, dtype=np.float64, ensure_2d=False, copy=True, input_name=name)
+    vector: Floats = check_array(values, dtype=np.float64, ensure_2d=False, input_name=name)
     return vector
 
 

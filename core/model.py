@@ -94,7 +94,7 @@ def judge_table(
     progress: Progress = silent,
     as_trained: bool = False,
 ) -> Verdicts:
-    """With `as_trained`, cells that training took for missing are missing again, where they would be errors."""
+    """With `as_trained`, unreadable cells count as missing, as they did in training."""
     X, y = encoding.encode(table, lenient=as_trained).X, encoding.targets(table, lenient=as_trained)
     predictions, scores, outliers = np.empty(len(y)), np.empty(len(y)), np.empty(len(y), dtype=bool)
     for rows in blocks(len(y), _BLOCK_ROWS):

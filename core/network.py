@@ -81,7 +81,7 @@ class Network:
 
 @dataclass(frozen=True)
 class Link:
-    """Evens out a skewed target: `log(1 + bend (y - centre)) / bend` from `low` to `high`, straight beyond."""
+    """Evens out a skewed target: `log(1 + bend (y - centre)) / bend`, straight outside `low` to `high`."""
 
     centre: float
     bend: float

@@ -11,7 +11,7 @@ from rsvr.core.judging.noise import Noise, fit_noise, target_spread
 
 _COVERAGES = np.r_[0:0.99:0.01, 0.99:0.9995:0.001]
 _MOST_ROWS = 50_000
-_PRIOR_ROWS = 100  # with this many rows, their quantiles and the fitted law's count alike
+_PRIOR_ROWS = 10
 _WIDENING = 2.0  # in target spreads, for each width of remoteness
 
 
@@ -35,13 +35,14 @@ class Judge:
         spread = target_spread(y, held_out)
         noise = fit_noise(X, held_out, errors, spread)
         levels = noise.level(X, held_out)
-        scores = np.abs(errors / levels)[~noise.mixture.is_fault(errors, levels)]
-        reaches = stdtrit(noise.mixture.degrees, (1 + _COVERAGES) / 2)
-        if len(scores):
-            seen = np.quantile(scores, _COVERAGES, method="weibull")
-            # A quantile is only as sure as the count of rows beyond it.
-            support = 10 * len(scores) * (1 - _COVERAGES)
-            reaches += (seen - reaches) * support / (support + _PRIOR_ROWS)
+        scores = np.abs(errors / levels)
+        order = np.argsort(scores)
+        # Each row counts as far as it is trusted: a cut would take the noise's own tail away.
+        counts = np.cumsum(noise.mixture.trust(errors, levels)[order])
+        seen = np.interp(_COVERAGES * (counts[-1] + 1), counts, scores[order])
+        # A quantile is only as sure as the count of rows beyond it; the fitted law makes up the rest.
+        beyond, law = counts[-1] * (1 - _COVERAGES), stdtrit(noise.mixture.degrees, (1 + _COVERAGES) / 2)
+        reaches = law + (seen - law) * beyond / (beyond + _PRIOR_ROWS)
         return cls(domain, noise, spread, np.maximum.accumulate(reaches))
 
     def expected_error(self, X: Floats, predictions: Floats, remoteness: Floats) -> Floats:

@@ -38,13 +38,10 @@ def check_solver(params: Params, rows: int) -> None:
 
 
 def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Progress = silent) -> Fit:
-    (rows, features), (origin, spreads) = sample.X.shape, feature_scales(sample.X)
+    (rows, features), origin = sample.X.shape, feature_scales(sample.X)[0]
     name, has_bias = params.kernel or "gaussian", params.bias != "none"
     kernel = Kernel(name, _TANH_OFFSET if name == "tanh" and params.offset is None else params.offset or 0.0)
-    if params.tau is None:
-        tau = spreads * _width(name, rows, _dimension(sample.X, origin, spreads))
-    else:
-        tau = np.full(features, params.tau, float)
+    tau = derived_tau(sample.X, name) if params.tau is None else np.full(features, params.tau, float)
 
     centre, unit = target_scale(sample.y)
     loss = _loss(params, unit)
@@ -84,6 +81,11 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
         solver_tolerance=tolerance,
     )
     return Fit(network, network, used, warnings=_warnings(solution))
+
+
+def derived_tau(X: Floats, kernel: KernelName) -> Floats:
+    origin, spreads = feature_scales(X)
+    return spreads * _width(kernel, len(X), _dimension(X, origin, spreads))
 
 
 def _warnings(solution: Solution) -> list[str]:

@@ -13,6 +13,7 @@ from rsvr.core.network import NetworkSum
 MOST_ROWS = 6000
 
 _HELD_OUT = 1500
+_VALUES_PER_FEATURE = 4  # of the prior's values, about this many are free for each feature
 
 
 def solve(prior: Prior, sample: Sample, trust: Trust) -> tuple[NetworkSum, HeldOut]:
@@ -34,4 +35,8 @@ def solve(prior: Prior, sample: Sample, trust: Trust) -> tuple[NetworkSum, HeldO
     used, predictions = weights[checked] > 0, np.empty(len(checked))
     predictions[used] = prior.restore(process.leave_one_out(int(used.sum()))[0])
     predictions[~used] = network.predict(sample.X[checked[~used]])
+    # The prior was tuned on these same rows, which flatters their errors; this is Akaike's correction.
+    fitted = min(_VALUES_PER_FEATURE * (sample.X.shape[1] + 1) / len(rows), 1 / 3)
+    y = sample.y[checked]
+    predictions[used] = (y - (y - predictions) * np.sqrt((1 + fitted) / (1 - fitted)))[used]
     return network, HeldOut(checked, predictions)

@@ -25,13 +25,14 @@ JITTER = 1e-11
 
 _TERMS: dict[KernelName, tuple[float, float]] = {
     "gaussian": (1.0, 0.7),
-    "matern": (0.05, 2.0),
-    "exponential": (0.05, 1.0),
+    "matern": (0.1, 1.5),
+    "exponential": (0.05, 3.0),
 }
 """The kernels of the sum, each with its first amplitude and first reach."""
 _BSPLINE_WIDTH = 1.7  # at this width the B-spline all but equals the Gaussian
 _MOST_MIXED = 32
-_NOISE = 0.05
+_NOISE = 0.02
+_KEPT_NOISE = 0.2
 _PILE = 0.1
 _FAINTEST = 1e-3
 _LARGEST_SHIFT = 2.0  # in the log variance of the trusted targets; past it, what was learned is void
@@ -63,7 +64,7 @@ class Prior:
 
     @classmethod
     def first_guess(cls, X: Floats, y: Floats, params: Params) -> "Prior":
-        """`y` holds only trusted targets. Given params leave one plain kernel, in which they mean the usual."""
+        """`y` holds trusted targets. A given kernel, τ or C leaves one plain kernel, for it to apply to."""
         width = X.shape[1]
         origin, spreads = feature_scales(X)
         plain = not params.given.keys().isdisjoint({"kernel", "tau", "C"})
@@ -101,6 +102,18 @@ class Prior:
         else:
             values["skew"] = np.zeros(1)
         return replace(self, straight=straight, unit=unit, values=values, means=means)
+
+    def doubting_the_noise(self) -> "Prior":
+        """This prior, with most of its noise handed to the roughest kernel, if that has faded.
+
+        What passes for noise is often fine detail along a few features. A faded kernel has no gradient
+        toward it, so the search would never find it; and if it is noise after all, the search hands it back.
+        """
+        if len(self.kernels) == 1 or self.amplitudes[-1] >= self.noise:
+            return self
+        amplitude, reach = self.values["amplitude"].copy(), self.values["reach"].copy()
+        amplitude[-1], reach[-1] = np.log(self.noise + self.amplitudes[-1]), self.means["reach"][-1]
+        return self.moved({"amplitude": amplitude, "reach": reach, "noise": amplitude[-1:] + np.log(_KEPT_NOISE)})
 
     def pruned(self) -> "Prior":
         """Without the later kernels that the noise drowns."""

@@ -65,7 +65,7 @@ class Process:
 
 
 def neighbourhoods(points: Floats, size: int) -> list[Indices]:
-    """Groups of at most `size` nearby rows, from cutting along the direction of most spread again and again."""
+    """Groups of at most `size` nearby rows, from repeated cuts across the direction of most spread."""
     joined = np.hstack(list(points))
 
     def cut(rows: Indices, groups: int) -> list[Indices]:

@@ -1,5 +1,6 @@
 """The second phase: tune the prior on the trusted rows, judge every row again, and repeat."""
 
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
@@ -20,9 +21,16 @@ class Round(NamedTuple):
     rows: int
     neighbourhood: int
     steps: int
+    doubts_noise: bool = False
+    weighs_noise: bool = False
+    """Whether noisier rows count less. Done early, that would hide the detail that made them look noisy."""
 
 
-ROUNDS = (Round(800, 128, 10), Round(2000, 128, 12), Round(6000, 200, 30))
+ROUNDS = (
+    Round(800, 128, 10),
+    Round(2000, 128, 12, doubts_noise=True),
+    Round(6000, 200, 30, weighs_noise=True),
+)
 _JUDGING_NEIGHBOURHOOD = 256
 _MOST_JUDGINGS = 3  # in a round
 _SETTLED = 0.01  # the share of verdicts that may still change
@@ -54,7 +62,9 @@ def refine(
     for round_ in rounds:
         rows = np.flatnonzero(trust.weights)
         prior = prior.rescaled_to(sample.y[rows])
-        known = Sample(sample.X, sample.y, trust.weights).take(rows[spread_rows(len(rows), round_.rows)])
+        prior = prior.doubting_the_noise() if round_.doubts_noise else prior
+        known = replace(sample, weights=trust.weights) if round_.weighs_noise else sample
+        known = known.take(rows[spread_rows(len(rows), round_.rows)])
         prior, cost = tuned(prior, known, max(round_.neighbourhood, least), round_.steps, tolerance, on_step)
         costs.append(cost)
         for _ in range(_MOST_JUDGINGS):

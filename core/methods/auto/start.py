@@ -23,15 +23,14 @@ class Start:
     """The plain SVR, as the method `svr` would fit it."""
     plain: Floats
     stiff: Floats
-    """Predictions by a wider, more regularised SVR, which a few wrong rows side by side cannot draw to them."""
+    """Predictions by a wider, more regularised SVR, which a few wrong rows together cannot draw to them."""
 
     @classmethod
     def of(cls, sample: Sample, params: Params) -> "Start":
         few = sample.take(spread_rows(len(sample), MOST_ROWS))
         plain, spread = svr.fit(few, params), robust_scale(few.y)
         stiff = Params(
-            kernel=params.kernel,
-            tau=(_STIFF_WIDTH * plain.start.tau).tolist(),
+            tau=(_STIFF_WIDTH * svr.derived_tau(few.X, "gaussian")).tolist(),
             C=_STIFF_C * spread / few.weights.mean(),
             solver_tolerance=_STIFF_TOLERANCE * spread,
         )

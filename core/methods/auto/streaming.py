@@ -44,7 +44,7 @@ class Equations:
 def solve(
     prior: Prior, sample: Sample, examined: Indices, trust: Trust, progress: Progress
 ) -> tuple[NetworkSum, HeldOut]:
-    """`trust` is about the `examined` rows. Some of those are added last, to measure the noise on till then."""
+    """`trust` is about the `examined` rows. Some of those are added last, and show the noise till then."""
     rng = np.random.default_rng(0)
     basis = Basis.choose(prior, sample.X[examined[trust.weights > 0]], len(sample))
     equations, known = Equations(basis), Sample(sample.X[examined], sample.y[examined], trust.weights)

@@ -1,0 +1,114 @@
+"""The error and the fitting time of `auto` on ten public tables, clean and spoiled, beside four peers."""
+
+import statistics
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.cases import COPIES, TABLES, Case, load_case
+from benchmarks.harness import data_folder, geometric_mean, print_table
+from benchmarks.peers import PEERS
+from rsvr import RobustSVR
+
+OURS = "rsvr"
+SEEDS = (0, 1, 2)
+HELD_BACK = ("airfoil", "elevators", "power_plant")
+"""No choice in `auto` was made by its error on these."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """Of one table and copy, over the seeds."""
+
+    table: str
+    copy: str
+    errors: dict[str, float]
+    seconds: dict[str, float]
+    flagged: float
+    f1: float
+    coverage: float
+
+    def gain_over(self, *peers: str) -> float:
+        return min(self.errors[peer] for peer in peers or PEERS) / self.errors[OURS]
+
+
+def contest(case: Case) -> tuple[RobustSVR, dict[str, float], dict[str, float]]:
+    """Our fitted model, and everyone's error and fitting time."""
+    regressors: dict[str, Any] = {name: make(case.X.shape[1]) for name, make in PEERS.items()}
+    regressors[OURS] = RobustSVR()
+    errors, seconds = {}, {}
+    for name, regressor in regressors.items():
+        began = time.perf_counter()
+        regressor.fit(case.X, case.y)
+        seconds[name] = time.perf_counter() - began
+        errors[name] = case.error(regressor.predict(case.X_test))
+    return regressors[OURS], errors, seconds
+
+
+def pooled(figures: Iterable[dict[str, float]]) -> dict[str, float]:
+    runs = list(figures)
+    return {name: geometric_mean(run[name] for run in runs) for name in runs[0]}
+
+
+def measure(folder: Path, table: str, copy: str) -> Result:
+    cases = [load_case(folder, table, copy, seed) for seed in SEEDS]
+    models, errors, seconds = zip(*map(contest, cases), strict=True)
+    flagged, spoiled = np.array([model.outliers_ for model in models]), np.array([c.spoiled for c in cases])
+    covered = []
+    for model, case in zip(models, cases, strict=True):
+        lower, upper = model.predict_interval(case.X_test, 0.9).T
+        covered.append((lower <= case.y_test) & (case.y_test <= upper))
+    f1 = 2 * (flagged & spoiled).sum() / max(flagged.sum() + spoiled.sum(), 1)
+    return Result(table, copy, pooled(errors), pooled(seconds), flagged.mean(), f1, float(np.mean(covered)))
+
+
+def summary(results: list[Result]) -> dict[str, object]:
+    clean = {result.table: result for result in results if result.copy == "clean"}
+    spoiled = [result for result in results if result.copy != "clean"]
+    coverages = [np.mean([each.coverage for each in results if each.table == table]) for table in clean]
+    speeds = [result.seconds["grid SVR"] / result.seconds[OURS] for result in results]
+    return {
+        "spoiled: grid SVR / ours": geometric_mean(result.gain_over("grid SVR") for result in spoiled),
+        "spoiled: CatBoost / ours": geometric_mean(result.gain_over("CatBoost") for result in spoiled),
+        "spoiled: best peer / ours": geometric_mean(result.gain_over() for result in spoiled),
+        "the same, median": statistics.median(result.gain_over() for result in spoiled),
+        "clean: best peer / ours": geometric_mean(result.gain_over() for result in clean.values()),
+        "worst case: best peer / ours": min(result.gain_over() for result in results),
+        "our spoiled error / our clean error": geometric_mean(
+            result.errors[OURS] / clean[result.table].errors[OURS] for result in spoiled
+        ),
+        "F1 of the flagged rows": statistics.mean(float(result.f1) for result in spoiled),
+        "rows flagged in a clean table, worst": f"{max(result.flagged for result in clean.values()):.1%}",
+        "coverage of 90% intervals, by table": f"{min(coverages):.1%} to {max(coverages):.1%}",
+        "fitting time: grid SVR / ours": geometric_mean(speeds),
+        "the same, worst": min(speeds),
+    }
+
+
+def main() -> None:
+    folder = data_folder()
+    contest(load_case(folder, "yacht"))  # compiles, and starts the search's processes
+    results = [measure(folder, table, copy) for table in TABLES for copy in COPIES]
+    print_table(
+        "Test RMSE, in standard deviations of the target",
+        ["table", "copy", *PEERS, OURS, "best peer / ours", "flagged", "coverage", "grid SVR, s", "ours, s"],
+        (
+            [each.table, each.copy, *each.errors.values(), each.gain_over(), f"{each.flagged:.1%}"]
+            + [f"{each.coverage:.1%}", each.seconds["grid SVR"], each.seconds[OURS]]
+            for each in results
+        ),
+    )
+    overall, unseen = summary(results), summary([each for each in results if each.table in HELD_BACK])
+    print_table(
+        "Accuracy of `auto`",
+        ["measure", "all ten tables", "the three held back"],
+        ([name, overall[name], unseen[name]] for name in overall),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,143 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.cases import friedman, load_case
+from benchmarks.faults import FAULTS
+from rsvr import RobustSVR
+
+pytestmark = pytest.mark.filterwarnings("ignore::rsvr.core.estimators.FitWarning")
+
+
+def fitted(x, y, **params):
+    return RobustSVR(**params).fit(np.reshape(x, (len(y), -1)), y)
+
+
+def flagged(model):
+    return np.flatnonzero(model.outliers_).tolist()
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_holds_under_each_kind_of_fault(name):
+    case = FAULTS[name](100)
+    model = fitted(case.X, case.y)
+    assert case.error(model.predict(case.X_test)) < 0.15
+    assert model.outliers_[~case.spoiled].mean() < 0.02
+    if case.spoiled.any() and "stuck" not in name:  # a stuck sensor is sometimes right
+        assert model.outliers_[case.spoiled].mean() > 0.9
+
+
+def test_the_published_sinc_data():
+    x, grid = np.linspace(-10, 10, 51), np.linspace(-10, 10, 201)
+    y = np.sinc(x / np.pi)
+    y[[13, 25, 36]] += [0.4, -0.5, 0.3]
+    model = fitted(x, y)
+    assert flagged(model) == [13, 25, 36]
+    assert np.sqrt(np.mean((model.predict(grid[:, None]) - np.sinc(grid / np.pi)) ** 2)) < 1e-4
+
+
+def test_a_wild_last_row_of_a_noiseless_line():
+    model = fitted(np.arange(1, 17), [*range(1, 16), 1000])
+    assert model.predict([[16]]) == pytest.approx(16, abs=0.01)
+    assert flagged(model) == [15]
+    assert flagged(fitted(np.arange(30), 2 * np.arange(30) + 1)) == []
+
+
+@pytest.mark.parametrize("rows", [[3, 11, 20], [10, 11, 12], [27, 28, 29]])
+def test_a_constant_with_three_wrong_rows(rows):
+    y = np.where(np.isin(np.arange(30), rows), 90, 4)
+    model = fitted(np.arange(30), y)
+    assert flagged(model) == rows
+    np.testing.assert_allclose(model.predict(np.arange(30)[:, None]), 4)
+
+
+@pytest.mark.parametrize(
+    "curve",
+    [lambda x: np.sin(x**2 / 2), lambda x: np.abs(x - 5), lambda x: 1.0 * (x > 5), lambda x: np.exp(x)],
+    ids=["chirp", "kink", "step", "steep"],
+)
+def test_sharp_but_real_shapes_are_kept(curve):
+    rng = np.random.default_rng(3)
+    x = np.sort(rng.uniform(0, 10, 300))
+    model = fitted(x, curve(x) + rng.normal(0, 0.05 * curve(x).std(), 300))
+    assert len(flagged(model)) <= 3
+    assert np.std(model.predict(x[:, None]) - curve(x)) < 0.15 * curve(x).std()
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_small_awkward_table_gives_a_finite_model(seed):
+    rng = np.random.default_rng(seed)
+    rows, width = rng.choice([2, 3, 5, 12, 40]), rng.choice([1, 2, 6, 50])
+    X = rng.choice([0, 1, 1e6]) + np.round(rng.normal(size=(rows, width)), rng.choice([0, 6]))
+    y = [X[:, 0], np.zeros(rows), rng.standard_cauchy(rows) ** 3, X[:, 0] > X.mean(), rng.normal(size=rows)]
+    model = fitted(X, y[seed % 5] * 10.0 ** rng.integers(-9, 9))
+    bounds, predictions = model.predict_interval(X + 0.1), model.predict(X + 0.1)
+    assert np.isfinite(bounds).all()
+    assert ((bounds[:, 0] <= predictions) & (predictions <= bounds[:, 1])).all()
+
+
+def test_the_fit_does_not_depend_on_units_and_is_repeatable():
+    x = np.linspace(0, 6, 40)[:, None]
+    y = np.sin(x[:, 0]) + np.random.default_rng(0).normal(0, 0.05, 40)
+    small, large = fitted(x, 1e-3 * y), fitted(1000 * x + 5e4, 1e6 * y + 1e7)
+    np.testing.assert_allclose(1e3 * small.predict(x), (large.predict(1000 * x + 5e4) - 1e7) / 1e6, atol=1e-4)
+    np.testing.assert_array_equal(small.predict(x), fitted(x, 1e-3 * y).predict(x))
+
+
+def test_given_values_are_kept_and_mean_what_they_do_for_kernel_ridge():
+    from sklearn.kernel_ridge import KernelRidge
+
+    x = np.linspace(0, 10, 80)[:, None]
+    y = np.sin(2 * x[:, 0]) + np.random.default_rng(0).normal(0, 0.1, 80)
+    model = fitted(x, y, kernel="gaussian", tau=0.7, C=0.5, outlier_fraction=0)
+    assert model.params_ == {"kernel": "gaussian", "tau": 0.7, "C": 0.5, "outlier_fraction": 0}
+    oracle = KernelRidge(alpha=2, kernel="rbf", gamma=1 / (2 * 0.7**2)).fit(x, y - y.mean())
+    np.testing.assert_allclose(model.predict(x), oracle.predict(x) + y.mean(), atol=0.08)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "matern", "exponential", "bspline", "tanh", "linear"])
+def test_every_kernel_ignores_wrong_rows(kernel):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(200, 2))
+    truth, bad = X @ [2, -1], np.arange(200) % 5 == 0
+    model = fitted(X, truth + rng.normal(0, 0.05, 200) + 4 * bad, kernel=kernel)
+    assert np.std(model.predict(X) - truth) < 0.04
+    assert model.outliers_[bad].all()
+
+
+def test_a_large_table_gains_from_all_its_rows_with_few_centres():
+    small, large = friedman(2000), friedman(20_000)
+    model = fitted(large.X, large.y)
+    error = large.error(model.predict(large.X_test))
+    assert error < 0.6 * small.error(fitted(small.X, small.y).predict(small.X_test))
+    assert np.mean(model.outliers_ != large.spoiled) < 0.002
+    assert model.model_.summary.centres <= 4000
+
+
+def natural(folder, name):
+    values = pl.read_csv(folder / "natural" / f"{name}.csv").to_numpy()
+    return values[:, 0], values[:, 1]
+
+
+def test_belgian_phones(public_data):
+    year, calls = natural(public_data, "belgian_phones")
+    model = fitted(year, calls)
+    assert model.outliers_[(year >= 64) & (year <= 69)].all()
+    assert model.predict(year[:, None]).max() < 35
+
+
+@pytest.mark.parametrize("name", ["mcycle", "hahn1"])
+def test_uneven_noise_is_not_taken_for_faults(public_data, name):
+    assert fitted(*natural(public_data, name)).outliers_.mean() <= 0.02
+
+
+def test_a_standing_wind_turbine_is_flagged(public_data):
+    wind, power = natural(public_data, "wind_turbine")
+    outliers = fitted(wind, power).outliers_
+    assert outliers[(power <= 0) & (wind > 5)].mean() > 0.99
+    assert outliers.mean() < 0.1
+
+
+def test_spoiled_concrete(public_data):
+    case = load_case(public_data, "concrete", "shifted")
+    assert case.error(fitted(case.X, case.y).predict(case.X_test)) < 0.3
