@@ -14,6 +14,7 @@ import uvicorn
 
 from rsvr.core.errors import RsvrError
 from rsvr.service.api.app import create_app
+from rsvr.service.api.connection import Connection
 from rsvr.service.backend import Backend, open_backend
 from rsvr.service.inference import warm_up
 from rsvr.service.logs import configure_logging
@@ -40,6 +41,7 @@ def _run(backend: Backend, listener: socket.socket) -> None:
     stopping = Event()
     config = uvicorn.Config(
         create_app(backend, stopping),
+        http=Connection,
         ws="none",
         lifespan="off",
         log_config=None,
