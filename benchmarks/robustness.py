@@ -25,7 +25,9 @@ def made_up(name: str) -> list[object]:
 
 
 def natural(folder: Path, name: str) -> tuple[Floats, Floats]:
-    values = pl.read_csv(folder / "natural" / f"{name}.csv", infer_schema_length=None).to_numpy().astype(float)
+    values = (
+        pl.read_csv(folder / "natural" / f"{name}.csv", infer_schema_length=None).to_numpy().astype(float)
+    )
     return values[:, :-1], values[:, -1]
 
 

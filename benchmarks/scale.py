@@ -61,7 +61,16 @@ def compare(rows: int, columns: int) -> list[object]:
 def main() -> None:
     print_table(
         "Large tables",
-        ["table", "seconds", "error", "peak GB", "CatBoost, s", "its GB", "its time / ours", "its error / ours"],
+        [
+            "table",
+            "seconds",
+            "error",
+            "peak GB",
+            "CatBoost, s",
+            "its GB",
+            "its time / ours",
+            "its error / ours",
+        ],
         (compare(*shape) for shape in SHAPES),
     )
 

@@ -21,6 +21,7 @@ from typing import Any, get_args
 import numpy as np
 from numba import types
 from numba.extending import overload, register_jitable
+from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
 from rsvr.core.arrays import Floats
@@ -89,8 +90,9 @@ def _vectorisable_decay(x: Any) -> Callable[[Any], Any]:
     # libm's exp is a call, which keeps a loop scalar. This is 2^whole times a series in the remainder.
     single = x == types.float32
     real, integer = (np.float32, np.int32) if single else (np.float64, np.int64)
-    degree, mantissa_bits, exponent_bias = (6, 23, 127) if single else (12, 52, 1023)
-    series = tuple(real(math.log(2) ** k / math.factorial(k)) for k in range(degree, -1, -1))
+    degree, mantissa_bits, exponent_bias = (6, 23, 127) if single else (10, 52, 1023)
+    fitted = Chebyshev.interpolate(np.exp2, degree, [-0.5, 0.5]).convert(kind=Polynomial)
+    series = tuple(map(real, [*fitted.coef[:0:-1], 1]))
     to_base_2 = real(-1 / math.log(2))
     floor = real(-60 if single else -300)  # products of two values stay clear of slow subnormals
 
@@ -116,8 +118,14 @@ def squared_distances(point: Reals, columns: Reals, first: int, out: Reals) -> N
         for j in range(len(out)):
             u0, u1, u2, u3 = p0 - c0[j], p1 - c1[j], p2 - c2[j], p3 - c3[j]
             out[j] += u0 * u0 + u1 * u1 + u2 * u2 + u3 * u3
-    for k in range(features - features % 4, features):
-        p0, c0 = point[k], columns[k, first:last]
+    if features % 4 >= 2:
+        k = features - features % 4
+        p0, p1, c0, c1 = point[k], point[k + 1], columns[k, first:last], columns[k + 1, first:last]
+        for j in range(len(out)):
+            u0, u1 = p0 - c0[j], p1 - c1[j]
+            out[j] += u0 * u0 + u1 * u1
+    if features % 2:
+        p0, c0 = point[-1], columns[features - 1, first:last]
         for j in range(len(out)):
             out[j] += (p0 - c0[j]) * (p0 - c0[j])
 

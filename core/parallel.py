@@ -1,7 +1,6 @@
 """Spreads blocks of work over this process's share of the cores."""
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,7 +13,6 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_THREAD_NAME = "rsvr-block"
 _limit: int | None = None
 _serial_users: set[object] = set()
 
@@ -65,8 +63,8 @@ def _blas_libraries() -> list[tuple[Any, int]]:
 
 
 @cache
-def _pool(size: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(size, _THREAD_NAME)
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(cpu_quota() - 1, 1), "rsvr-block")
 
 
 os.register_at_fork(after_in_child=_pool.cache_clear)
@@ -74,11 +72,25 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`work` on each item, in order. It pays only when `work` releases the GIL."""
-    items = list(items)
-    nested = threading.current_thread().name.startswith(_THREAD_NAME)
-    if len(items) < 2 or nested or thread_count() == 1:
-        return [work(item) for item in items]
-    return list(_pool(thread_count()).map(work, items))
+    numbered = list(enumerate(items))
+    helpers = min(thread_count(), len(numbered)) - 1
+    if helpers < 1:
+        return [work(item) for _, item in numbered]
+    waiting, results = iter(numbered), {}
+
+    def drain() -> None:
+        for number, item in waiting:
+            results[number] = work(item)
+
+    # The caller works too. So it never waits for a thread to wake, and a call from within `work` is safe.
+    helping = [_pool().submit(drain) for _ in range(helpers)]
+    try:
+        drain()
+    finally:
+        for helper in helping:
+            if not helper.cancel():
+                helper.result()
+    return [results[number] for number, _ in numbered]
 
 
 def blocks(count: int, size: int) -> list[slice]:

@@ -24,7 +24,8 @@ from rsvr.core.tables import Dataset, Encoding, Table, prepare
 METHODS: dict[MethodName, Method] = {"auto": auto, "svr": svr, "rsvr": rsvr, "arrbfn": arrbfn}
 
 _FOLDS = 5
-_ENOUGH_HELD_OUT = 200  # further folds are fitted until this many rows have been held out
+# Further folds are fitted until this many rows have been held out.
+_ENOUGH_TO_MEASURE, _ENOUGH_TO_CALIBRATE = 20, 200
 _MOST_TRIAL_ROWS = 50_000
 
 
@@ -121,7 +122,8 @@ class Training:
             return np.arange(len(sample)), Trial.of("training", sample, self.fit, len(sample))
         shuffled = np.random.default_rng(0).permutation(spread_rows(len(sample), _MOST_TRIAL_ROWS))
         folds = np.array_split(shuffled, _FOLDS)
-        folds = folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))]
+        enough = _ENOUGH_TO_MEASURE if self.fit.held_out else _ENOUGH_TO_CALIBRATE
+        folds = folds[: -(-enough // len(folds[0]))]
         model, start = [], []
         for done, fold in enumerate(folds):
             rest = sample.take(np.setdiff1d(shuffled, fold))

@@ -18,7 +18,7 @@ PREDICTION = -1
 _MOST_ROWS = 8000
 _MOST_CURVES = 8
 _KNOTS = 48  # shared among the curves
-_ROUNDS = 12
+_ROUNDS, _STEPS = 5, 2
 _STRONGEST_PULL = 4.0  # of one row on the level
 _RESOLUTION = 1e-4  # of the target's spread: below it, errors are the model's own
 _QUIETEST = 0.05  # of the typical level
@@ -66,40 +66,38 @@ def fit_noise(
     rows = spread_rows(len(errors), _MOST_ROWS)
     X, predictions, errors = X[rows], predictions[rows], errors[rows]
     expected = np.ones(len(rows)) if expected is None else expected[rows]
-    mixture = Mixture.guess(spread)
-    typical = max(1.5 * float(np.median(np.abs(errors / expected))), _RESOLUTION * spread)
+    relative, mixture = np.abs(errors / expected), Mixture.guess(spread)
+    typical = max(1.5 * float(np.median(relative)), _RESOLUTION * spread)
     floor = max(_QUIETEST * typical, _RESOLUTION * spread)
-    levels = typical * expected
-    trust = mixture.trust(errors, levels)
+    factors = np.full(len(errors), typical)
+    trust = mixture.trust(errors, factors * expected)
 
-    knots = {} if even else _choose_knots(X, predictions, np.log(np.abs(errors / expected) + floor), trust)
+    knots = {} if even else _choose_knots(X, predictions, np.log(relative + floor), trust)
     ramps = [_ramps(_column(X, predictions, source), places) for source, places in knots.items()]
-    basis = np.hstack([np.ones((len(errors), 1)), *(ramp - ramp.mean(axis=0) for ramp in ramps)])
-    owners = np.repeat(np.arange(len(ramps) + 1), [1, *(ramp.shape[1] for ramp in ramps)])
-    ridges = np.r_[1e-3, np.full(len(ramps), 20.0)]
-    steps = np.zeros(len(owners))
+    basis = np.vstack([np.ones(len(errors)), *ramps])
+    means = np.r_[0, basis[1:].mean(axis=1)]
+    basis -= means[:, None]
+    owners = np.repeat(np.arange(len(ramps) + 1), [1, *map(len, ramps)])
+    ridges, rises = np.r_[1e-3, np.full(len(ramps), 20.0)], np.zeros(len(owners))
     for _ in range(_ROUNDS):
         # Fisher scoring on the Student-t likelihood, then MacKay's update of the ridges.
-        degrees, squares = mixture.degrees, (errors / levels) ** 2
-        slope = (
-            trust
-            * (1 - floor * expected / levels)
-            * np.minimum((degrees + 1) * squares / (degrees + squares) - 1, _STRONGEST_PULL)
-        )
-        information = 2 * degrees / (degrees + 3) * (basis.T * trust) @ basis
-        covariance = np.linalg.inv(information + np.diag(ridges[owners]))
-        steps += covariance @ (basis.T @ slope - ridges[owners] * steps)
-        freedom = np.bincount(owners, 1 - ridges[owners] * covariance.diagonal())
-        ridges[1:] = np.clip((freedom + 0.1) / (np.bincount(owners, steps**2) + 1e-6), 0.5, 1e5)[1:]
-        levels = expected * (typical * np.exp(basis @ steps) + floor)
-        trust = mixture.trust(errors, levels)
-        mixture = mixture.refitted(errors, levels, trust, spread)
+        degrees, rooted, penalties = mixture.degrees, basis * np.sqrt(trust), ridges[owners]
+        covariance = np.linalg.inv(2 * degrees / (degrees + 3) * (rooted @ rooted.T) + np.diag(penalties))
+        for _ in range(_STEPS):
+            squares = (relative / factors) ** 2
+            pulls = np.minimum((degrees + 1) * squares / (degrees + squares) - 1, _STRONGEST_PULL)
+            rises += covariance @ (basis @ (trust * pulls * (1 - floor / factors)) - penalties * rises)
+            factors = typical * np.exp(rises @ basis) + floor
+        freedom = np.bincount(owners, 1 - penalties * covariance.diagonal())
+        ridges[1:] = np.clip((freedom + 0.1) / (np.bincount(owners, rises**2) + 1e-6), 0.5, 1e5)[1:]
+        trust = mixture.trust(errors, factors * expected)
+        mixture = mixture.refitted(errors, factors * expected, trust, spread)
 
-    curves = []
-    for owner, (source, ramp) in enumerate(zip(knots, ramps, strict=True), start=1):
-        rises = steps[owners == owner]
-        curves.append(Curve(source, knots[source], np.r_[0, rises.cumsum()] - ramp.mean(axis=0) @ rises))
-    return Noise(typical * float(np.exp(steps[0])), floor, tuple(curves), mixture)
+    curves = tuple(
+        Curve(source, places, np.cumsum([0, *rises[owners == owner]]))
+        for owner, (source, places) in enumerate(knots.items(), start=1)
+    )
+    return Noise(typical * float(np.exp(rises[0] - rises @ means)), floor, curves, mixture)
 
 
 def target_spread(y: Floats, predictions: Floats) -> float:
@@ -113,18 +111,20 @@ def _column(X: Floats, predictions: Floats, source: int) -> Floats:
 
 def _choose_knots(X: Floats, predictions: Floats, log_sizes: Floats, trust: Floats) -> dict[int, Floats]:
     """Quantiles of the prediction, and of the features whose quartiles differ most in error size."""
-    centred = trust * (log_sizes - np.average(log_sizes, weights=trust + 1e-9))
+    columns = np.vstack([X.T, predictions])
+    ordered, last = np.sort(columns), len(X) - 1
+    centred = trust * (log_sizes - trust @ log_sizes / (trust.sum() + 1e-9))
+    tallies = np.c_[centred, trust]
+    up_to = [(columns <= ordered[:, [last * quarter // 4]]) @ tallies for quarter in range(1, 5)]
+    sums, counts = np.diff(up_to, axis=0, prepend=0).T
+    explained = np.sum(sums**2 / (counts + 1), axis=1)[:-1]
 
-    def explained(source: int) -> float:
-        quartile = np.searchsorted(np.quantile(X[:, source], [0.25, 0.5, 0.75]), X[:, source])
-        return float(np.sum(np.bincount(quartile, centred) ** 2 / (np.bincount(quartile, trust) + 1)))
-
-    sources = [PREDICTION, *sorted(range(X.shape[1]), key=explained, reverse=True)[: _MOST_CURVES - 1]]
-    shares = np.linspace(0.005, 0.995, int(np.clip(len(X) // 12, 2, _KNOTS // len(sources) + 1)))
-    knots = {source: np.unique(np.quantile(_column(X, predictions, source), shares)) for source in sources}
+    sources = [PREDICTION, *np.argsort(-explained, kind="stable")[: _MOST_CURVES - 1].tolist()]
+    shares = np.linspace(0.005, 0.995, min(max(len(X) // 12, 2), _KNOTS // len(sources) + 1))
+    knots = {source: np.unique(ordered[source, np.rint(shares * last).astype(int)]) for source in sources}
     return {source: places for source, places in knots.items() if len(places) > 1}
 
 
 def _ramps(values: Floats, knots: Floats) -> Floats:
-    """One column for each gap between knots, rising from 0 to 1 across it."""
-    return np.clip((values[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
+    """One row for each gap between knots, rising from 0 to 1 across it."""
+    return np.clip((values - knots[:-1, None]) / np.diff(knots)[:, None], 0, 1)

@@ -23,6 +23,7 @@ from rsvr.core.tables.table import Source
 from rsvr.core.tables.times import DAY, Scale, Style, read_times
 from rsvr.core.tables.wording import quote
 
+_NUMBERS = float | int
 _ISO_MOMENT = re.compile(
     r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII
 )
@@ -84,7 +85,7 @@ class NumberColumn(_Continuous):
     def read_cell(self, cell: object) -> float:
         if cell is None:
             return math.nan
-        if isinstance(cell, float | int) or (isinstance(cell, str) and cell.isascii() and "_" not in cell):
+        if (isinstance(cell, str) and cell.isascii() and "_" not in cell) or isinstance(cell, _NUMBERS):
             value = float(cell)
             if math.isfinite(value):
                 return value

@@ -1,6 +1,6 @@
 """The fitted way from a table's columns to the matrix X. It is part of the model."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -69,7 +69,7 @@ class Encoding(BaseModel):
     def encode_cells(self, cells: Mapping[str, Sequence[Any]], options: ReadOptions = INFER) -> Encoded:
         """As `encode`, but in microseconds for a few rows of plainly written cells."""
         try:
-            values = [[column.read_cell(cell) for cell in cells[column.name]] for column in self.columns]
+            values = [[*map(read, cells[name])] for name, read in self._cell_readers]
             matrix = np.array(values, dtype=np.float64)
         except InputError:
             raise
@@ -106,6 +106,10 @@ class Encoding(BaseModel):
         cells = table.cells[self._bind(self.target, table, "target")]
         read = read_numbers if lenient else read_target
         return read(self.target, cells, table.source, self.target_notation).values
+
+    @cached_property
+    def _cell_readers(self) -> list[tuple[str, Callable[[object], float]]]:
+        return [(column.name, column.read_cell) for column in self.columns]
 
     @cached_property
     def _only_numbers(self) -> bool:

@@ -22,7 +22,10 @@ def columns(rows, seed=0, spoiled=0.1):
 
 def trained(data, test=None, progress=lambda *_: None, **options):
     return train(
-        table_from_columns(data), FitOptions(target="y", **options), test and table_from_columns(test), progress
+        table_from_columns(data),
+        FitOptions(target="y", **options),
+        test and table_from_columns(test),
+        progress,
     )
 
 

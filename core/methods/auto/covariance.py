@@ -5,6 +5,8 @@ import numpy as np
 from rsvr.core.arrays import Floats, Indices
 from rsvr.core.jit import jit
 from rsvr.core.kernels import GAUSSIAN, MATERN, apply_profile, decay, squared_distances
+from rsvr.core.methods.auto.lapack import factorise_and_solve, invert_factorised
+from rsvr.core.methods.auto.prior import LEVEL_VARIANCE
 
 
 @jit
@@ -22,13 +24,32 @@ def fill_covariance(codes: Indices, amplitudes: Floats, points: Floats, rows: In
 
 
 @jit
-def covariance_gradient(
+def group_surprise(
+    codes: Indices, amplitudes: Floats, points: Floats, evened: Floats, noises: Floats
+) -> tuple[float, Floats, Floats, Floats, Floats]:
+    """The negative log evidence of some rows, and its gradient by each argument after `codes`.
+
+    With α = K⁻¹y and W = K⁻¹ - ααᵀ, the derivative by any θ in K is ½ Σ W ∘ ∂K/∂θ.
+    """
+    count = len(evened)
+    matrix, by_noises = np.full((count, count), LEVEL_VARIANCE), np.empty(count)
+    fill_covariance(codes, amplitudes, points, np.arange(count), matrix)
+    for i in range(count):
+        matrix[i, i] += noises[i]
+    solution, value = factorise_and_solve(matrix, evened), 0.0
+    for i in range(count):
+        value += np.log(matrix[i, i]) + solution[i] * evened[i] / 2
+    invert_factorised(matrix)
+    for i in range(count):
+        by_noises[i] = (matrix[i, i] - solution[i] ** 2) / 2
+    by_amplitudes, by_points = _kernel_gradient(codes, amplitudes, points, matrix, solution)
+    return value, by_amplitudes, by_points, solution, by_noises
+
+
+@jit
+def _kernel_gradient(
     codes: Indices, amplitudes: Floats, points: Floats, inverse: Floats, solution: Floats
 ) -> tuple[Floats, Floats]:
-    """Of the negative log evidence, by each log amplitude and by each point.
-
-    With W = K⁻¹ - ααᵀ, its derivative by any θ is ½ Σ W ∘ ∂K/∂θ.
-    """
     terms, count, width = points.shape
     by_amplitudes, by_points = np.zeros(terms), np.empty(points.shape)
     scratch = np.empty(count)
@@ -56,7 +77,7 @@ def covariance_gradient(
                     part = (row[j] - own * solution[j]) * decay(reach)
                     total += part
                     slopes[j] = -part / (reach + 1e-30)
-            by_amplitudes[term] += amplitudes[term] * total
+            by_amplitudes[term] += total
             for k in range(width):
                 coordinate, column, pull, own_pull = columns[k, i], columns[k], pulls[k], 0.0
                 for j in range(i):

@@ -5,14 +5,16 @@ the rows, and it still sees the close pairs that tell fine detail from noise.
 """
 
 from collections.abc import Callable
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import Bounds, OptimizeResult, minimize
 
-from rsvr.core.arrays import Floats, Indices
-from rsvr.core.methods.auto.prior import Placement, Prior, Values
-from rsvr.core.methods.auto.process import Process, neighbourhoods
+from rsvr.core.arrays import Floats
+from rsvr.core.methods.auto.covariance import group_surprise
+from rsvr.core.methods.auto.prior import JITTER, Placement, Prior, Values
+from rsvr.core.methods.auto.process import neighbourhoods
 from rsvr.core.methods.contract import Sample
 from rsvr.core.parallel import parallel_map
 
@@ -39,22 +41,23 @@ BELIEFS = {
 _NUDGE = 1e-6
 
 
-def surprise(prior: Prior, sample: Sample, groups: list[Indices]) -> tuple[float, Values]:
-    """The negative log evidence, beliefs included, and its gradient by the values that are learned."""
+def surprise(prior: Prior, sample: Sample, groups: list[slice]) -> tuple[float, Values]:
+    """The negative log evidence, beliefs included, and its gradient by the values that are learned.
+
+    The groups follow one another, and cover the sample.
+    """
     placement, evened = Placement(prior, sample.X), prior.even(sample.y)
-    by_points, by_evened = np.empty(placement.points.shape), np.empty(len(sample))
-
-    def of_group(rows: Indices) -> Floats:
-        process = Process(prior, placement.points[:, rows], evened[rows], sample.weights[rows])
-        value, by_noise, by_amplitudes, by_points[:, rows] = process.surprise()
-        by_evened[rows] = process.solution
-        return np.array([value, by_noise, *by_amplitudes])
-
-    totals = np.sum(parallel_map(of_group, groups), axis=0)
-    value, gradient = (
-        totals[0],
-        placement.pull_back(by_points) | {"noise": totals[1:2], "amplitude": totals[2:]},
+    own_noises = prior.noise / sample.weights
+    noises = own_noises + JITTER * prior.variance
+    shared = prior.codes, prior.amplitudes
+    calls = [(*shared, placement.points[:, rows].copy(), evened[rows], noises[rows]) for rows in groups]
+    values, by_amplitudes, *by_rows = zip(
+        *parallel_map(lambda call: group_surprise(*call), calls), strict=True
     )
+    by_points, by_evened, by_noises = np.concatenate(by_rows[0], axis=1), *map(np.concatenate, by_rows[1:])
+    value, gradient = sum(values), placement.pull_back(by_points)
+    gradient["noise"] = np.array([by_noises @ own_noises])
+    gradient["amplitude"] = prior.amplitudes * (sum(by_amplitudes) + JITTER * by_noises.sum())
     if prior.ridge is not None:
         gradient["amplitude"] += gradient["noise"]
     if "skew" in prior.means:
@@ -73,7 +76,9 @@ def tuned(
     prior: Prior, sample: Sample, size: int, steps: int, tolerance: float, on_step: Callable[[], None]
 ) -> tuple[Prior, float]:
     """The prior after up to `steps` of L-BFGS, on neighbourhoods of `size` rows, and its cost for a row."""
-    groups = neighbourhoods(Placement(prior, sample.X).points, size)
+    nearby = neighbourhoods(Placement(prior, sample.X).points, size)
+    sample = sample.take(np.concatenate(nearby))
+    groups = list(starmap(slice, pairwise(np.cumsum([0, *map(len, nearby)]))))
     sizes = [mean.size for mean in prior.means.values()]
     _, low, high, scale = np.repeat([BELIEFS[name] for name in prior.means], sizes, axis=0).T
     ends = np.cumsum(sizes)

@@ -10,7 +10,7 @@ from itertools import compress
 
 import numpy as np
 
-from rsvr.core.arrays import Floats
+from rsvr.core.arrays import Floats, Indices
 from rsvr.core.kernels import Kernel
 from rsvr.core.methods.scaling import feature_scales
 from rsvr.core.network import Link, Network, NetworkSum
@@ -113,7 +113,9 @@ class Prior:
             return self
         amplitude, reach = self.values["amplitude"].copy(), self.values["reach"].copy()
         amplitude[-1], reach[-1] = np.log(self.noise + self.amplitudes[-1]), self.means["reach"][-1]
-        return self.moved({"amplitude": amplitude, "reach": reach, "noise": amplitude[-1:] + np.log(_KEPT_NOISE)})
+        return self.moved(
+            {"amplitude": amplitude, "reach": reach, "noise": amplitude[-1:] + np.log(_KEPT_NOISE)}
+        )
 
     def pruned(self) -> "Prior":
         """Without the later kernels that the noise drowns."""
@@ -128,6 +130,10 @@ class Prior:
     def stand_ins(self) -> list[Kernel]:
         """The kernels that are tuned: a Gaussian stands in for one that is not a function of distance."""
         return [kernel if kernel.name in _TERMS else Kernel("gaussian") for kernel in self.kernels]
+
+    @cached_property
+    def codes(self) -> Indices:
+        return np.array([kernel.code for kernel in self.stand_ins])
 
     @cached_property
     def amplitudes(self) -> Floats:

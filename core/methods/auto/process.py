@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from rsvr.core.arrays import Floats, Indices, Mask
-from rsvr.core.methods.auto.covariance import covariance_gradient, fill_covariance
-from rsvr.core.methods.auto.lapack import factorise, invert_factorised, solve_factorised
+from rsvr.core.methods.auto.covariance import fill_covariance
+from rsvr.core.methods.auto.lapack import factorise_and_solve, invert_factorised
 from rsvr.core.methods.auto.prior import JITTER, LEVEL_VARIANCE, Prior
 from rsvr.core.parallel import parallel_map
 
@@ -15,18 +15,16 @@ _ROWS_PER_TASK = 500
 class Process:
     def __init__(self, prior: Prior, points: Floats, evened: Floats, weights: Floats) -> None:
         self._prior, self._points, self._evened = prior, np.ascontiguousarray(points), evened
-        self._codes = np.array([kernel.code for kernel in prior.stand_ins])
         self._noises = prior.noise / weights
         count = len(evened)
         self._factor = np.full((count, count), LEVEL_VARIANCE)
         tasks = max(count // _ROWS_PER_TASK, 1)
         parallel_map(
-            lambda rows: fill_covariance(self._codes, prior.amplitudes, self._points, rows, self._factor),
+            lambda rows: fill_covariance(prior.codes, prior.amplitudes, self._points, rows, self._factor),
             [np.arange(first, count, tasks) for first in range(tasks)],
         )
         self._factor.flat[:: count + 1] += self._noises + JITTER * prior.variance
-        factorise(self._factor)
-        self.solution = solve_factorised(self._factor, evened)
+        self.solution = factorise_and_solve(self._factor, evened)
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         """The function's mean and variance at new points."""
@@ -42,26 +40,6 @@ class Process:
         invert_factorised(corner)
         variances = 1 / corner.diagonal()
         return self._evened[-last:] - self.solution[-last:] * variances, variances - self._noises[-last:]
-
-    def surprise(self) -> tuple[float, float, Floats, Floats]:
-        """The negative log evidence, and its gradient by the log noise, the log amplitudes and the points.
-
-        It uses the factor up.
-        """
-        matrix, solution = self._factor, self.solution
-        value = np.log(matrix.diagonal()).sum() + solution @ self._evened / 2
-        invert_factorised(matrix)
-        by_diagonal = (matrix.diagonal() - solution**2) / 2
-        amplitudes = self._prior.amplitudes
-        by_amplitudes, by_points = covariance_gradient(
-            self._codes, amplitudes, self._points, matrix, solution
-        )
-        return (
-            value,
-            by_diagonal @ self._noises,
-            by_amplitudes + JITTER * amplitudes * by_diagonal.sum(),
-            by_points,
-        )
 
 
 def neighbourhoods(points: Floats, size: int) -> list[Indices]:

@@ -9,7 +9,7 @@ import numpy as np
 from rsvr.core.arrays import Floats, Indices
 from rsvr.core.judging.noise import fit_noise, target_spread
 from rsvr.core.methods.auto.basis import Basis
-from rsvr.core.methods.auto.lapack import factorise, solve_factorised
+from rsvr.core.methods.auto.lapack import factorise_and_solve
 from rsvr.core.methods.auto.prior import JITTER, Prior
 from rsvr.core.methods.auto.trust import Trust, precisions, within_bound
 from rsvr.core.methods.contract import HeldOut, Sample
@@ -37,8 +37,7 @@ class Equations:
     def solve(self) -> Floats:
         factor = self._left.copy()
         factor.flat[:: len(factor) + 1] *= 1 + 1e-13
-        factorise(factor)
-        return solve_factorised(factor, self._right)
+        return factorise_and_solve(factor, self._right)
 
 
 def solve(

@@ -1,9 +1,12 @@
+from operator import mul
+
 import numpy as np
 import pytest
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
 
 from rsvr.core.methods.auto import exact, streaming
+from rsvr.core.methods.auto.covariance import group_surprise
 from rsvr.core.methods.auto.evidence import surprise
 from rsvr.core.methods.auto.prior import Placement, Prior
 from rsvr.core.methods.auto.process import Process, neighbourhoods
@@ -25,7 +28,7 @@ def shaken(params):
 @pytest.mark.parametrize("params", [Params(), Params(C=5), Params(kernel="matern", tau=2)], ids=str)
 def test_the_gradient_equals_finite_differences(params):
     prior = shaken(params)
-    groups = neighbourhoods(Placement(prior, X).points, 25)
+    groups = [slice(0, 25), slice(25, 60)]
     gradient = surprise(prior, SAMPLE, groups)[1]
     for name, mean in prior.means.items():
         step = 1e-5 * np.random.default_rng(2).normal(size=mean.shape)
@@ -38,7 +41,7 @@ def test_the_process_equals_scikit_learn():
     prior = Prior.first_guess(X, SAMPLE.y, Params())
     points, evened = np.stack([X[:, [0]] / width for width in (1, 2, 3)]), prior.even(SAMPLE.y)
     shapes = RBF(1), Matern(2, nu=1.5), Matern(3, nu=0.5)
-    kernel = ConstantKernel(1) + sum(size * shape for size, shape in zip(prior.amplitudes, shapes, strict=True))
+    kernel = sum(map(mul, prior.amplitudes, shapes), ConstantKernel(1))
 
     def oracle(rows):
         noises = prior.noise / SAMPLE.weights[rows]
@@ -52,7 +55,10 @@ def test_the_process_equals_scikit_learn():
         expected = oracle(known).predict(X[asked, :1], return_std=True)
         np.testing.assert_allclose([mean, np.sqrt(variance)], expected, rtol=1e-3, atol=1e-6)
     evidence = oracle(slice(50)).log_marginal_likelihood_value_
-    assert process.surprise()[0] == pytest.approx(-evidence - 25 * np.log(2 * np.pi), abs=1e-3)
+    first = points[:, :50].copy(), evened[:50], prior.noise / SAMPLE.weights[:50]
+    assert group_surprise(prior.codes, prior.amplitudes, *first)[0] == pytest.approx(
+        -evidence - 25 * np.log(2 * np.pi), abs=1e-3
+    )
 
 
 def test_the_network_places_rows_as_the_tuning_did():
