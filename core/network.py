@@ -1,11 +1,11 @@
 """The function that every method produces: f(x) = Σ wᵢ K(x, cᵢ) + b."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from rsvr.core.arrays import Floats, require_shape
+from rsvr.core.arrays import Floats, Indices, require_shape
 from rsvr.core.jit import jit
 from rsvr.core.kernels import Kernel
 
@@ -30,14 +30,15 @@ class Network:
 
     def __post_init__(self) -> None:
         width, centres = self.width, self.centre_count
+        placed = self.mixing.shape[-1] if len(self.mixing) else width
         shapes = {
             "origin": (width,),
             "tau": (width,),
-            "columns": (width, centres),
+            "columns": (placed, centres),
             "weights": (centres,),
             "sharpness": (centres if len(self.sharpness) else 0,),
             "bend": (width if len(self.bend) else 0,),
-            "mixing": (width, width) if len(self.mixing) else (0, 0),
+            "mixing": (width, placed) if len(self.mixing) else (0, 0),
         }
         for name, shape in shapes.items():
             require_shape(name, getattr(self, name), *shape)
@@ -70,6 +71,17 @@ class Network:
     @property
     def nbytes(self) -> int:
         return self.columns.nbytes + self.weights.nbytes
+
+    def widened(self, features: Indices, width: int) -> "Network":
+        """The same function, of rows that hold its own `features` among `width` columns."""
+        picks = np.eye(width)[:, features]
+        return replace(
+            self,
+            origin=picks @ self.origin,
+            tau=picks @ self.tau + ~picks.any(axis=1),
+            bend=picks @ self.bend if len(self.bend) else self.bend,
+            mixing=np.ascontiguousarray(picks @ self.mixing if len(self.mixing) else picks),
+        )
 
     def place(self, X: Floats) -> Floats:
         """The rows as the kernel sees them."""
@@ -141,15 +153,16 @@ Predictor = Network | NetworkSum
 
 @jit
 def _place(X: Floats, origin: Floats, bend: Floats, tau: Floats, mixing: Floats) -> Floats:
-    out = np.zeros(X.shape)
+    out = np.zeros((len(X), mixing.shape[1] if len(mixing) else len(origin)))
     for i in range(len(X)):
         for k in range(len(origin)):
             offset = min(max(X[i, k] - origin[k], -_FARTHEST * tau[k]), _FARTHEST * tau[k])
             if len(bend) and bend[k]:
                 offset = np.arcsinh(bend[k] * offset) / bend[k]
             if len(mixing):
-                for j in range(len(origin)):
-                    out[i, j] += offset / tau[k] * mixing[k, j]
+                scaled = offset / tau[k]
+                for j in range(mixing.shape[1]):
+                    out[i, j] += scaled * mixing[k, j]
             else:
                 out[i, k] = offset / tau[k]
     return out

@@ -84,8 +84,9 @@ def _predict(X: Value, network: Network) -> Value:
     if not network.centre_count:
         return points @ np.zeros((network.width, 1)) + network.bias
     if len(network.bend):
-        size = (points * network.bend).op("Abs")
-        points = (size + (size * size + 1).op("Sqrt")).op("Log") * points.op("Sign") / network.bend  # asinh
+        bend = np.where(network.bend == 0, 1, network.bend)  # a feature with none is one that is not used
+        size = (points * bend).op("Abs")
+        points = (size + (size * size + 1).op("Sqrt")).op("Log") * points.op("Sign") / bend  # asinh
     points = points / network.tau
     if len(network.mixing):
         points = points @ network.mixing

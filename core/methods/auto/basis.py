@@ -14,7 +14,7 @@ from rsvr.core.network import Network, NetworkSum
 _FEWEST_CENTRES, _MOST_CENTRES = 1000, 4000
 _WORK = 3e11  # rows times centres squared
 _CANDIDATES_PER_CENTRE, _MOST_CANDIDATES = 3, 5000
-_ROWS_PER_DETAIL = 300  # detail that this share of the table cannot tell from noise needs no centre
+_LEAST_SIGNAL = 1.0  # over the noise, summed over the rows, for which a centre is worth its cost
 
 
 @dataclass(frozen=True)
@@ -39,30 +39,36 @@ class Part:
 class Basis:
     prior: Prior
     parts: list[Part]
+    noise: float
+    """The prior's, and the variance that the centres miss."""
 
     @classmethod
     def choose(cls, prior: Prior, X: Floats, rows: int) -> "Basis":
-        """Pivoted Cholesky ranks each kernel's candidates by the variance they add; the best overall stay."""
+        """Pivoted Cholesky ranks each kernel's candidates. Those stay that explain most of the other rows."""
         budget = int(np.clip(np.sqrt(_WORK / rows), _FEWEST_CENTRES, _MOST_CENTRES))
         X = X[spread_rows(len(X), min(_CANDIDATES_PER_CENTRE * budget, _MOST_CANDIDATES))]
-        least = max(prior.noise * min(_ROWS_PER_DETAIL / rows, 0.01), 100 * JITTER * prior.variance)
+        least = max(_LEAST_SIGNAL * prior.noise / rows, 10 * JITTER * prior.variance)
         empty, ranked, gains = prior.empty_networks(), [], []
         for network, kernel, amplitude in zip(empty, prior.stand_ins, prior.amplitudes, strict=True):
             points = network.place(X)
             factor, order, rank, _ = dpstrf(
                 kernel.matrix(points, points).T, least / amplitude, overwrite_a=True
             )
-            rank = min(rank, budget)
-            ranked.append((points[order[:rank] - 1], np.triu(factor[:rank, :rank])))
-            gains.append(amplitude * factor.diagonal()[:rank] ** 2)
-        cut = np.sort(np.concatenate(gains))[-budget:][0]
-        parts = []
+            factor = np.triu(factor[: min(rank, budget)])
+            ranked.append((points[order[: len(factor)] - 1], factor))
+            own, whole = factor.diagonal() ** 2, np.einsum("ij,ij->i", factor, factor)
+            gain = amplitude * ((whole - own) / len(X) + own / rows)
+            gains.append(np.maximum.accumulate(gain[::-1])[::-1])  # a centre comes with those before it
+        cut = max(np.sort(np.concatenate(gains))[-budget:][0], min(least, gains[0][0]))
+        parts, missed = [], 0.0
         for network, amplitude, (centres, factor), gain in zip(
             empty, prior.amplitudes, ranked, gains, strict=True
         ):
-            if count := int(np.sum(gain >= cut)):
+            count = int(np.sum(gain >= cut))
+            missed += amplitude * max(1 - np.sum(factor[:count] ** 2) / len(X), 0)
+            if count:
                 parts.append(_part(network, amplitude, centres[:count], factor[:count, :count]))
-        return cls(prior, parts)
+        return cls(prior, parts, prior.noise + missed + JITTER * prior.variance)
 
     def features(self, X: Floats) -> Floats:
         return np.hstack([*(part.features(X) for part in self.parts), np.ones((len(X), 1))])

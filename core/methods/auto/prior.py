@@ -6,7 +6,6 @@ through a learned asinh warp, the first kernel also mixes them, and the target p
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
@@ -22,6 +21,8 @@ LEVEL_VARIANCE = 1.0
 """Of the constant that the function varies about."""
 JITTER = 1e-11
 """The least noise, as a share of the function's variance: it keeps covariance matrices positive definite."""
+MOST_MIXED = 32
+"""Wider tables get no mixing: it has a value for each pair of features."""
 
 _TERMS: dict[KernelName, tuple[float, float]] = {
     "gaussian": (1.0, 0.7),
@@ -30,11 +31,9 @@ _TERMS: dict[KernelName, tuple[float, float]] = {
 }
 """The kernels of the sum, each with its first amplitude and first reach."""
 _BSPLINE_WIDTH = 1.7  # at this width the B-spline all but equals the Gaussian
-_MOST_MIXED = 32
 _NOISE = 0.02
 _KEPT_NOISE = 0.2
 _PILE = 0.1
-_FAINTEST = 1e-3
 _LARGEST_SHIFT = 2.0  # in the log variance of the trusted targets; past it, what was learned is void
 
 
@@ -77,7 +76,7 @@ class Prior:
         }
         if not plain:
             values |= {"pivot": np.zeros(width), "bend": np.full(width, -0.7)}
-            if 1 < width <= _MOST_MIXED:
+            if 1 < width <= MOST_MIXED:
                 values["mixing"] = np.zeros((width, width))
         means, values["skew"] = dict(values), np.zeros(1)
         if params.tau is not None:
@@ -117,11 +116,15 @@ class Prior:
             {"amplitude": amplitude, "reach": reach, "noise": amplitude[-1:] + np.log(_KEPT_NOISE)}
         )
 
-    def pruned(self) -> "Prior":
-        """Without the later kernels that the noise drowns."""
-        kept = np.r_[True, self.amplitudes[1:] > _FAINTEST * (self.noise + JITTER * self.variance)]
-        values = self.values | {name: self.values[name][kept] for name in ("amplitude", "reach")}
-        return replace(self, kernels=tuple(compress(self.kernels, kept)), values=values)
+    def without(self, term: int) -> "Prior":
+        """This prior, less one of its later kernels."""
+        values, means = (
+            group | {name: np.delete(group[name], term, axis=0) for name in ("amplitude", "reach")}
+            for group in (self.values, self.means)
+        )
+        return replace(
+            self, kernels=self.kernels[:term] + self.kernels[term + 1 :], values=values, means=means
+        )
 
     def moved(self, values: Values) -> "Prior":
         return replace(self, values=self.values | values)

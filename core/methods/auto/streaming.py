@@ -10,7 +10,7 @@ from rsvr.core.arrays import Floats, Indices
 from rsvr.core.judging.noise import fit_noise, target_spread
 from rsvr.core.methods.auto.basis import Basis
 from rsvr.core.methods.auto.lapack import factorise_and_solve
-from rsvr.core.methods.auto.prior import JITTER, Prior
+from rsvr.core.methods.auto.prior import Prior
 from rsvr.core.methods.auto.trust import Trust, precisions, within_bound
 from rsvr.core.methods.contract import HeldOut, Sample
 from rsvr.core.network import NetworkSum
@@ -24,8 +24,8 @@ _RESERVED_SHARE = 4
 
 class Equations:
     def __init__(self, basis: Basis) -> None:
-        self._prior = prior = basis.prior
-        self._left = basis.penalty() * (prior.noise + JITTER * prior.variance)
+        self._prior = basis.prior
+        self._left = basis.penalty() * basis.noise
         self._right = np.zeros(len(self._left))
 
     def add(self, features: Floats, y: Floats, weights: Floats) -> None:

@@ -7,7 +7,7 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
 
 from rsvr.core.methods.auto import exact, streaming
 from rsvr.core.methods.auto.covariance import group_surprise
-from rsvr.core.methods.auto.evidence import surprise
+from rsvr.core.methods.auto.evidence import Evidence
 from rsvr.core.methods.auto.prior import Placement, Prior
 from rsvr.core.methods.auto.process import Process, neighbourhoods
 from rsvr.core.methods.auto.trust import Trust
@@ -28,12 +28,12 @@ def shaken(params):
 @pytest.mark.parametrize("params", [Params(), Params(C=5), Params(kernel="matern", tau=2)], ids=str)
 def test_the_gradient_equals_finite_differences(params):
     prior = shaken(params)
-    groups = [slice(0, 25), slice(25, 60)]
-    gradient = surprise(prior, SAMPLE, groups)[1]
+    surprise = Evidence(prior, SAMPLE, 25).surprise
+    gradient = surprise(prior)[1]
     for name, mean in prior.means.items():
         step = 1e-5 * np.random.default_rng(2).normal(size=mean.shape)
         up, down = (prior.moved({name: prior.values[name] + sign * step}) for sign in (1, -1))
-        change = (surprise(up, SAMPLE, groups)[0] - surprise(down, SAMPLE, groups)[0]) / 2
+        change = (surprise(up)[0] - surprise(down)[0]) / 2
         assert change == pytest.approx(np.vdot(gradient[name], step), rel=1e-4), name
 
 

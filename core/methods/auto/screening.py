@@ -1,0 +1,37 @@
+"""Narrows a wide table to the features that matter. The others would cost time, and blur every distance."""
+
+import numpy as np
+
+from rsvr.core.arrays import Indices, spread_rows
+from rsvr.core.methods.auto.evidence import Evidence
+from rsvr.core.methods.auto.prior import MOST_MIXED, Prior
+from rsvr.core.methods.contract import Sample
+from rsvr.core.params import Params
+from rsvr.core.progress import Progress
+
+_MOST_ROWS = 2500
+_NEIGHBOURHOOD = 400
+_STEPS = 25
+_FEWEST = 12
+_PRICE = 2.0  # in log evidence, that a feature must earn
+
+
+def is_wide(sample: Sample, params: Params) -> bool:
+    """Given widths are for every feature, so then none may go."""
+    return sample.X.shape[1] > MOST_MIXED and params.tau is None
+
+
+def useful_features(trusted: Sample, progress: Progress) -> Indices:
+    """Rank the features by the widths of one Gaussian kernel, and keep as many as the evidence pays for."""
+    sample, width = trusted.take(spread_rows(len(trusted), _MOST_ROWS)), trusted.X.shape[1]
+    prior = Prior.first_guess(sample.X, sample.y, Params(kernel="gaussian"))
+    evidence = Evidence(prior, sample, _NEIGHBOURHOOD)
+    prior = evidence.tuned(prior, _STEPS, 0.0, progress)
+    reach = prior.values["reach"]
+    ranked = np.argsort(-reach[0], kind="stable")
+
+    def cost(count: int) -> float:
+        narrowed = prior.moved({"reach": np.where(np.isin(np.arange(width), ranked[:count]), reach, -np.inf)})
+        return evidence.surprise(narrowed)[0] + _PRICE * count
+
+    return np.sort(ranked[: min(np.unique(np.geomspace(_FEWEST, width, 8).round().astype(int)), key=cost)])
