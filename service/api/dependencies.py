@@ -7,7 +7,7 @@ from fastapi.dependencies.utils import get_flat_params
 from fastapi.openapi.models import Example
 from fastapi.params import Query as QueryInfo
 
-from rsvr.service.api.options import fields_from_text, refuse_unknown
+from rsvr.service.api.options import QUERY_KEY, fields_from_text, refuse_unknown
 from rsvr.service.backend import Backend
 
 EXAMPLE_MODEL = "example"
@@ -47,6 +47,6 @@ async def refuse_unknown_query(request: Request) -> None:
         field.alias for field in get_flat_params(route.dependant) if isinstance(field.field_info, QueryInfo)
     ]
     refuse_unknown(
-        request.query_params, declared + [parameter["name"] for parameter in documented], "query key"
+        request.query_params, declared + [parameter["name"] for parameter in documented], QUERY_KEY
     )
     fields_from_text(item for item in request.query_params.multi_items() if item[0] in declared)

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from rsvr.core.errors import RsvrError, TooLargeError
+from rsvr.core.errors import InputError, RsvrError, TooLargeError
 from rsvr.core.tables.wording import quote
 from rsvr.service.api.replies import json_reply
 from rsvr.service.errors import Conflict, NotFound, QueueFull, Unavailable
@@ -34,6 +34,10 @@ _MOST_BYTES = 9000
 _MOST_FAULTS = 5
 
 
+class UnknownQueryKey(InputError):
+    """The query has a key that the route does not take."""
+
+
 class Error(BaseModel):
     detail: str
 
@@ -49,8 +53,10 @@ class MlflowError(BaseModel):
 
 def documented(shape: type[BaseModel] = Error) -> dict[int | str, dict[str, Any]]:
     """The error replies of a router, for the OpenAPI document."""
+    bad_input = {"model": shape, "description": "Bad input. The message names the column, row or option."}
+    unknown_key = {"model": shape, "description": "An unknown query key."}
     return {
-        422: {"model": shape, "description": "Bad input. The message names the column, row or option."},
+        **({422: bad_input} if shape is Error else {400: bad_input, 422: unknown_key}),
         "4XX": {
             "model": shape,
             "description": "401, 403: not allowed. 404: unknown. 409: conflict. 413, 429: past a limit.",
@@ -63,11 +69,14 @@ def error_reply(path: str, error: Exception) -> Response:
     status, message, headers = _explain(error)
     message = _shorten(message)
     if path == "/v2" or path.startswith("/v2/"):
-        return json_reply({"error": message}, status, headers)
-    if path in ("/invocations", "/ping"):
-        code = _MLFLOW_CODES.get(status, "BAD_REQUEST")
-        return json_reply({"error_code": code, "message": message}, status, headers)
-    return json_reply({"detail": message}, status, headers)
+        body = {"error": message}
+    elif path in ("/invocations", "/ping"):
+        body = {"error_code": _MLFLOW_CODES.get(status, "BAD_REQUEST"), "message": message}
+    else:
+        return json_reply({"detail": message}, status, headers)
+    if status == 422 and not isinstance(error, UnknownQueryKey):
+        status = 400  # as both protocols have it; the query is ours, and is refused alike on every route
+    return json_reply(body, status, headers)
 
 
 def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:

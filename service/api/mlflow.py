@@ -14,7 +14,7 @@ from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, backend_of
 from rsvr.service.api.errors import MlflowError, documented
 from rsvr.service.api.monitoring import Health
 from rsvr.service.api.openapi import describe_upload
-from rsvr.service.api.options import refuse_unknown
+from rsvr.service.api.options import QUERY_KEY, refuse_unknown
 from rsvr.service.api.predict import PredictOptions
 from rsvr.service.api.replies import json_reply
 from rsvr.service.api.uploads import Matrix, Records, read_upload
@@ -66,7 +66,7 @@ class InvocationReply(BaseModel):
 )
 async def invocations(request: Request) -> Response:
     """Takes CSV, or JSON with one of `dataframe_split`, `dataframe_records`, `instances` and `inputs`."""
-    refuse_unknown(request.query_params, Invocation.text_keys(), "query key")
+    refuse_unknown(request.query_params, Invocation.text_keys(), QUERY_KEY)
     upload, backend = await read_upload(request, Invocation), backend_of(request)
     sent, limits = upload.sent, backend.settings.limits
     loaded = await inference.load(backend.registry, sent.model)

@@ -16,7 +16,7 @@ from rsvr.service.api.bodies import read_body
 from rsvr.service.api.dependencies import BackendDep, Name, Ref, backend_of, example
 from rsvr.service.api.errors import OpenInferenceError, documented
 from rsvr.service.api.openapi import describe_body, describe_json
-from rsvr.service.api.options import refuse_unknown, validate
+from rsvr.service.api.options import QUERY_KEY, refuse_unknown, validate
 from rsvr.service.api.replies import json_reply
 from rsvr.service.api.tensors import Datatype, Parameters, Tensor, decode_tensors, encode_tensor
 from rsvr.service.api.uploads import read_json
@@ -127,7 +127,7 @@ async def model_ready(backend: BackendDep, ref: Ref) -> ModelReady:
 @router.post("/v2/models/{ref}/infer", response_model=InferenceResponse, openapi_extra=_INFER_BODY)
 async def infer(request: Request, ref: Ref) -> Response:
     """Tensors may also follow the JSON as raw bytes, as Triton's clients send them."""
-    refuse_unknown(request.query_params, (), "query key")
+    refuse_unknown(request.query_params, (), QUERY_KEY)
     backend = backend_of(request)
     loaded, limits = await inference.load(backend.registry, ref), backend.settings.limits
     body = await read_body(request)

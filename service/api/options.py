@@ -10,12 +10,13 @@ from rsvr.core.errors import InputError, suggest
 from rsvr.core.tables import ReadOptions, parse_json
 from rsvr.core.tables.options import INFER
 from rsvr.core.tables.wording import listing, quote
-from rsvr.service.api.errors import describe_faults
+from rsvr.service.api.errors import UnknownQueryKey, describe_faults
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
 _REPEATABLE = ("features",)
 JSON_TEXT = ("params", "types")
+QUERY_KEY = "query key"
 
 
 class Options(ReadOptions):
@@ -44,7 +45,8 @@ _READING = frozenset(ReadOptions.model_fields)
 
 def unknown(key: str, known: Collection[str], kind: str) -> InputError:
     offer = f"The known ones are {listing(list(known), most=50)}." if known else "This route takes none."
-    return InputError(f"Unknown {kind} {quote(key)}.{suggest(key, known)} {offer}")
+    error = UnknownQueryKey if kind == QUERY_KEY else InputError
+    return error(f"Unknown {kind} {quote(key)}.{suggest(key, known)} {offer}")
 
 
 def refuse_unknown(keys: Iterable[str], known: Collection[str], kind: str) -> None:

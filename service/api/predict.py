@@ -16,7 +16,7 @@ from rsvr.service import inference
 from rsvr.service.api.dependencies import EXAMPLE_MODEL, REF_MEANING, backend_of, example
 from rsvr.service.api.errors import documented
 from rsvr.service.api.openapi import describe_query, describe_upload
-from rsvr.service.api.options import Options, refuse_unknown, unknown
+from rsvr.service.api.options import QUERY_KEY, Options, refuse_unknown, unknown
 from rsvr.service.api.replies import READER_WARNINGS, json_reply, reader_warnings
 from rsvr.service.api.uploads import Features, read_upload
 from rsvr.service.errors import NotFound
@@ -94,7 +94,7 @@ async def predict_query(request: Request) -> Response:
 )
 async def predict_body(request: Request) -> Response:
     """Columns of `rows` or a file bind by name, and extra ones are ignored. Those of `X` bind by position."""
-    refuse_unknown(request.query_params, PredictRequest.text_keys(), "query key")
+    refuse_unknown(request.query_params, PredictRequest.text_keys(), QUERY_KEY)
     upload, backend = await read_upload(request, PredictRequest), backend_of(request)
     sent, limits = upload.sent, backend.settings.limits
     loaded = await inference.load(backend.registry, sent.model)
@@ -148,7 +148,7 @@ def _pop_interval(cells: dict[str, list[str]]) -> float | None:
 def _refuse_misspelt_model(ref: str | None, cells: dict[str, Any]) -> None:
     """With `modle=power`, the fault is the key, not that there is no default model."""
     if ref is None:
-        refuse_unknown(get_close_matches("model", cells, n=1, cutoff=0.75), _QUERY_OPTIONS, "query key")
+        refuse_unknown(get_close_matches("model", cells, n=1, cutoff=0.75), _QUERY_OPTIONS, QUERY_KEY)
 
 
 def _bind_query(cells: dict[str, list[str]], encoding: Encoding) -> dict[str, list[str]]:
@@ -173,7 +173,7 @@ def _by_feature(cells: dict[str, list[str]], encoding: Encoding) -> dict[str, li
             try:
                 name = find_column(key.removeprefix(_FEATURE_PREFIX), encoding.inputs, "feature")
             except InputError:
-                raise unknown(key, [*keys, *_QUERY_OPTIONS], "query key") from None
+                raise unknown(key, [*keys, *_QUERY_OPTIONS], QUERY_KEY) from None
         if name in bound:
             raise InputError(f"The feature {quote(name)} is repeated under two spellings.")
         bound[name] = values

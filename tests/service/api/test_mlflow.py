@@ -46,7 +46,7 @@ def test_an_interval_is_a_param(http, plane):
 )
 def test_errors_have_the_protocol_shape(http, plane, refusal, body, words):
     reply = http.post(f"/invocations?model={plane}", json=body)
-    assert words in refusal(reply, key="message")
+    assert words in refusal(reply, 400, "message")
     assert reply.json()["error_code"] == "BAD_REQUEST"
 
 

@@ -119,7 +119,7 @@ def test_broken_binary_tensors(http, plane, refusal, datatype, size, tail, words
     head += f'"parameters": {{"binary_data_size": {size}}}}}]}}'
     headers = {"Inference-Header-Content-Length": str(len(head))}
     reply = http.post(f"/v2/models/{plane}/infer", content=head.encode() + tail, headers=headers)
-    assert words in refusal(reply, key="error")
+    assert words in refusal(reply, 400, "error")
 
 
 def test_every_refusal_has_the_protocol_shape(http, keyed, refusal):
