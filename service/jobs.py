@@ -107,12 +107,15 @@ class Jobs:
                         job = await anext(events)
         return job
 
-    async def events(self, id: str) -> AsyncGenerator[Job, None]:
-        """The job as it is, then after each change until it has finished. An outage only pauses this."""
+    async def events(self, id: str, until: Callable[[], bool] = lambda: False) -> AsyncGenerator[Job, None]:
+        """The job as it is, then after each change until it has finished or `until()`.
+
+        An outage only pauses this.
+        """
         with self._signals.subscribe(id) as changed:
             job = await asyncio.to_thread(self.get, id)
             yield job
-            while not job.finished:
+            while not job.finished and not until():
                 with suppress(TimeoutError):
                     async with asyncio.timeout(POLL_SECONDS):
                         await changed.wait()

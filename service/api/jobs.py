@@ -81,10 +81,10 @@ async def get_job(
 
 
 @router.get("/jobs/{id}/events", summary="Stream a job's progress", response_class=EventSourceResponse)
-async def job_events(backend: BackendDep, job: FoundJob) -> AsyncIterator[Job]:
+async def job_events(request: Request, backend: BackendDep, job: FoundJob) -> AsyncIterator[Job]:
     """Server-sent events. Each holds the job; the stream ends with its final state."""
     with suppress(Unavailable):  # the client reconnects to a stream that ends early
-        async with aclosing(backend.jobs.events(job.id)) as states:
+        async with aclosing(backend.jobs.events(job.id, until=request.state.stopping.is_set)) as states:
             async for state in states:
                 yield state
 

@@ -1,7 +1,7 @@
 """Health, readiness and Prometheus metrics."""
 
 from functools import cache
-from typing import Literal, get_args
+from typing import Literal
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Counter, Gauge, Histogram, generate_latest
@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from rsvr.service.api.dependencies import BackendDep
 from rsvr.service.api.errors import documented
 from rsvr.service.errors import Unavailable
-from rsvr.service.views import Status
 
 router = APIRouter(tags=["Monitoring"], responses=documented())
 
@@ -45,11 +44,13 @@ def _series(method: str, route: str, status: int) -> tuple[Counter, Histogram]:
     return _REQUESTS.labels(method, route, status), _DURATION.labels(method, route)
 
 
+@router.head("/health", include_in_schema=False)
 @router.get("/health", summary="Is the service taking requests?")
 async def health() -> Health:
     return Health()
 
 
+@router.head("/ready", include_in_schema=False)
 @router.get("/ready", summary="Can it run a fit?")
 def ready(backend: BackendDep) -> Readiness:
     """503 while the database is away or no worker is alive. Loaded models keep predicting meanwhile."""
@@ -73,6 +74,6 @@ def metrics(backend: BackendDep) -> Response:
         _DATABASE_UP.set(0)
     else:
         _DATABASE_UP.set(1)
-        for status in get_args(Status):
-            _JOBS.labels(status).set(counts.get(status, 0))
+        for status, count in counts.items():
+            _JOBS.labels(status).set(count)
     return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

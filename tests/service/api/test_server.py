@@ -37,6 +37,11 @@ def test_it_listens_on_loopback_alone(server):
     assert {each.laddr.ip for each in connections if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 
+@pytest.mark.parametrize("path", ["/health", "/ready"])
+def test_a_probe_may_ask_with_head(http, path):
+    assert http.head(path).status_code == 200
+
+
 def test_the_life_of_a_replica_that_only_predicts(start_server, http, plane, tmp_path, refusal):
     service = start_server("--no-worker", database_timeout=0.2, allowed_hosts="Rsvr.internal")
     service.http.put(
@@ -59,5 +64,8 @@ def test_the_life_of_a_replica_that_only_predicts(start_server, http, plane, tmp
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(service.http.post, "/fit?target=y&wait=200", content=CSV)
         service.wait_for(lambda: service.records("job accepted"))
-        assert service.stop() == 0
+        with service.http.stream("GET", "/jobs/default/events") as events:
+            assert service.stop() == 0
+            assert b'"queued"' in events.read()
+    assert '"level": "error"' not in service.log
     assert (waiting.result().status_code, waiting.result().json()["status"]) == (202, "queued")
