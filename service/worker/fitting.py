@@ -18,8 +18,9 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from rsvr.core.errors import RsvrError
-from rsvr.core.formats.archive import dump_model
+from rsvr.core.errors import FitError, InputError, RsvrError
+from rsvr.core.formats.archive import dump_model, load_model
+from rsvr.core.model import Model
 from rsvr.core.options import FitOptions
 from rsvr.core.parallel import cpu_quota, limit_threads, thread_count
 from rsvr.core.tables import ColumnOptions, Table, prepare, table_from_columns
@@ -85,7 +86,7 @@ class Fitting:
         tables.clear()  # Frees their memory for the fit.
         trained = train(table, FitOptions.model_validate_json(options), test, self._report)
         summary = trained.model.summary.model_dump_json().encode()
-        return [summary, dump_model(trained.model), trained.verdicts.to_bytes()]
+        return [summary, _loadable_file(trained.model), trained.verdicts.to_bytes()]
 
     def _listen(self) -> None:
         """Follow the worker's orders, and do not outlive it."""
@@ -109,3 +110,15 @@ class Fitting:
 
     def _send(self, **message: object) -> None:
         self._pipe.send_bytes(json.dumps(message).encode())
+
+
+def _loadable_file(model: Model) -> bytes:
+    """A version that cannot be loaded must never replace one that serves."""
+    file = dump_model(model)
+    try:
+        load_model(file)
+    except InputError as error:
+        raise FitError(
+            f"The fit gave no usable model. Look for extreme values in the table. {error}"
+        ) from None
+    return file

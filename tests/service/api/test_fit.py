@@ -153,6 +153,20 @@ def test_a_diverging_fit_fails_with_the_job_and_stores_no_model(http):
     assert http.get("/models/diverged").status_code == 404
 
 
+def test_a_refit_at_the_edge_of_floating_point_leaves_a_model_that_serves(http, fit):
+    name, x = fit(LINE, method="svr")["model"], np.linspace(0, 6, 30)
+    job = http.post(f"/fit?wait=240&name={name}", json={"X": (x * 1e307).tolist(), "y": x.tolist()}).json()
+    assert http.get(f"/predict?model={name}&x=1").json()["version"] == (job["version"] or 1)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "matern", "tanh", "bspline", "linear"])
+def test_a_huge_c_on_badly_scaled_columns_ends(fit, predict, kernel):
+    u, v, noise = np.random.default_rng(0).normal(size=(3, 200))
+    X, y = np.c_[1e5 + 1e4 * u, 1e-3 + 2e-4 * v].tolist(), (np.sin(u) + v + noise / 10).tolist()
+    job = fit({"X": X, "y": y, "params": {"kernel": kernel, "C": 1e6}})
+    assert np.isfinite(predict(job, X)["predictions"]).all()
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_units_do_not_change_the_fit(fit, predict, method):
     x, asked = np.linspace(0, 6, 40), np.array([1.0, 2.5, 4.0])
