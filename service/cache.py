@@ -90,9 +90,7 @@ class ModelCache:
             for loaded in kept:
                 listing = listings.get(loaded.name)
                 if listing and loaded.version in listing.versions:
-                    aliases = [
-                        alias for alias, version in listing.aliases.items() if version == loaded.version
-                    ]
+                    aliases = listing.aliases_of(loaded.version)
                     refs = [loaded.ref, *(f"{loaded.name}@{alias}" for alias in aliases)]
                     by_ref |= dict.fromkeys(refs + [loaded.name] * (LIVE in aliases), loaded)
             self._moved.update(ref for ref in self._by_ref.keys() - by_ref if self._by_ref[ref] in kept)

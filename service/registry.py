@@ -123,7 +123,7 @@ def _version_view(row: Row, listing: Listing) -> ModelVersion:
         **dict(Summary.model_validate_json(row.summary)),
         name=row.name,
         version=row.version,
-        aliases=[alias for alias, version in listing.aliases.items() if version == row.version],
+        aliases=listing.aliases_of(row.version),
         job=row.job,
         created_at=row.created_at,
     )

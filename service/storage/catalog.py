@@ -26,6 +26,9 @@ class Listing(NamedTuple):
     versions: list[int]
     aliases: dict[str, int]
 
+    def aliases_of(self, version: int) -> list[str]:
+        return [alias for alias, target in self.aliases.items() if target == version]
+
 
 class Catalog:
     def __init__(self, database: Database) -> None:
@@ -93,8 +96,7 @@ class Catalog:
         with self._database.write() as connection:
             advance(connection, _REVISION)
             _find(connection, Ref(name, version))
-            in_use = [alias for alias, to in _listing(connection, name).aliases.items() if to == version]
-            if in_use:
+            if in_use := _listing(connection, name).aliases_of(version):
                 raise Conflict(
                     f"The alias {in_use[0]!r} points at {name}:{version}. Move or delete the alias first."
                 )
