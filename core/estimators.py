@@ -7,17 +7,21 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import ValidationError
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from rsvr.core.arrays import Floats, Mask
 from rsvr.core.errors import InputError
 from rsvr.core.formats.archive import dump_model, load_model
+from rsvr.core.judging.verdicts import Verdicts
 from rsvr.core.model import Model
 from rsvr.core.options import FitOptions
 from rsvr.core.params import BiasRule, KernelName, LossName, MethodName, Params
 from rsvr.core.tables import Encoded, Encoding, Table, table_from_array, table_from_frame
+from rsvr.core.tables.names import find_column
 from rsvr.core.training import Training
+from rsvr.core.validation import describe_faults
 
 _parameters = dataclass(kw_only=True, eq=False, repr=False)
 
@@ -39,21 +43,27 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     bias: BiasRule | None = None
     solver_tolerance: float | None = None
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(self, X: Any, y: ArrayLike | str, sample_weight: ArrayLike | None = None) -> Self:
+        """`y` holds the targets, or names a column of the frame. Rows with no target are skipped."""
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        params = self._params()
         if _has_names(X):
-            table = table_from_frame(validate_data(self, X, skip_check_array=True))
+            table = table_from_frame(X)
+            target = _own_column(y, X)
+            features = X if target is None else X[[name for name in X.columns if name != target]]
+            validate_data(self, features, skip_check_array=True)
         else:
-            table = table_from_array(self._numbers(X, ensure_min_samples=2))
-        name = getattr(y, "name", None)
-        target, weight = _unused(name if isinstance(name, str) and name else "y", table), None
-        extra = {target: column_or_1d(_vector(y, "y"), warn=True)}
+            table, target = table_from_array(self._numbers(X, ensure_min_samples=2)), None
+        extra, weight = {}, None
+        if target is None:
+            target = _unused(_name(y) or "y", table)
+            extra[target] = _targets(y)
         if sample_weight is not None:
             weight = _unused("sample_weight", table)
-            extra[weight] = _vector(sample_weight, "sample_weight")
-        given = {name: np.asarray(value).tolist() for name, value in self.get_params().items()}
-        options = FitOptions(target=target, weight=weight, method=self._method, params=Params(**given))
+            weights = np.full(len(table), sample_weight) if np.isscalar(sample_weight) else sample_weight
+            extra[weight] = check_array(weights, dtype=np.float64, ensure_2d=False, input_name=weight)
+        options = FitOptions(target=target, weight=weight, method=self._method, params=params)
         # A copy, since the verdicts are worked out only when they are asked for.
         table = table.with_columns(extra).take(np.arange(len(table)))
         self._fitted: Training | Model = Training(table, options)
@@ -66,10 +76,23 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         rows = self._encode(X)
         return self._fitted.network.predict(rows.X)
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+    def predict_interval(self, X: Any, interval: float = 0.9) -> Floats:
         """For each row, the lower and upper bounds that hold this share of sound targets."""
-        prediction = self.model_.predict(self._encode(X), coverage)
+        prediction = self.model_.predict(self._encode(X), float(interval))
         return np.column_stack([np.asarray(prediction.lower), np.asarray(prediction.upper)])
+
+    def out_of_range(self, X: Any) -> Mask:
+        """Which rows are unlike the training data: far from it, or with a new category."""
+        return self.model_.predict(self._encode(X)).out_of_range
+
+    def judge(self, X: Any, y: ArrayLike | str) -> Verdicts:
+        """A prediction, a score and a verdict for each new row, as the training rows got."""
+        table, target = self._table(X), self._fitted.encoding.target
+        column = _own_column(y, X) if _has_names(X) else None
+        if column == target:
+            return self.model_.score(table)
+        others = Table({name: cells for name, cells in table.cells.items() if name != target}, table.source)
+        return self.model_.score(others.with_columns({target: _targets(y if column is None else X[column])}))
 
     @property
     def outliers_(self) -> Mask:
@@ -96,6 +119,8 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Read a model file of any method. It holds no verdicts, so there is no `outliers_`."""
         regressor, model = cls(), load_model(Path(path).read_bytes())
         regressor._fitted, regressor.params_ = model, model.summary.params
+        regressor.n_features_in_ = len(model.encoding.inputs)
+        regressor.feature_names_in_ = np.array(model.encoding.inputs, dtype=object)
         return regressor
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -109,19 +134,30 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _training(self) -> Training:
         check_is_fitted(self)
         if isinstance(self._fitted, Model):
-            raise AttributeError("A model file holds no training rows. Use model_.score to judge a table.")
+            raise AttributeError("A model file holds no training rows. To judge rows, use `judge`.")
         return self._fitted
 
+    def _params(self) -> Params:
+        try:
+            return Params(**{name: np.asarray(value).tolist() for name, value in self.get_params().items()})
+        except ValidationError as error:
+            raise InputError(describe_faults(error.errors())) from None
+
     def _encode(self, X: Any) -> Encoded:
+        table = self._table(X)
+        return self._fitted.encoding.encode(table)
+
+    def _table(self, X: Any) -> Table:
         check_is_fitted(self)
         encoding: Encoding = self._fitted.encoding
         if _has_names(X):
             table = table_from_frame(X)
             # Fitted on an array, the model has only positions to go by.
-            by_position = hasattr(self, "n_features_in_") and not hasattr(self, "feature_names_in_")
-            if not by_position or set(encoding.features) <= set(table.columns):
-                return encoding.encode(table)
-        return encoding.encode(encoding.bind_array(self._numbers(X, reset=False)))
+            if hasattr(self, "feature_names_in_") or set(encoding.features) <= set(table.columns):
+                return table
+        elif isinstance(self._fitted, Model):  # a file does not say whether its names were given
+            return encoding.bind_array(check_array(X, dtype=None, ensure_all_finite=False))
+        return encoding.bind_array(self._numbers(X, reset=False))
 
     def _numbers(self, X: Any, **checks: Any) -> Floats:
         numbers: Floats = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", **checks)
@@ -177,8 +213,26 @@ def _has_names(X: Any) -> bool:
     return hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
 
 
-def _vector(values: ArrayLike, name: str) -> Floats:
-    vector: Floats = check_array(values, dtype=np.float64, ensure_2d=False, input_name=name)
+def _name(y: Any) -> str | None:
+    """Of a series, or of a frame's only column."""
+    name = y.columns[0] if _has_names(y) and len(y.columns) == 1 else getattr(y, "name", None)
+    return name if isinstance(name, str) else None
+
+
+def _own_column(y: Any, frame: Any) -> str | None:
+    """The frame's column that `y` names, or is. Left among the features, it would give the answer away."""
+    if isinstance(y, str):
+        return find_column(y, dict.fromkeys(frame.columns), "target")
+    name = _name(y)
+    is_own = name in frame.columns and type(frame[name]) is type(y) and frame[name].equals(y)
+    return name if is_own else None
+
+
+def _targets(y: Any) -> Floats:
+    if isinstance(y, str):
+        raise InputError(f"y names the column {y!r}, but X is not a frame with named columns.")
+    numbers = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
+    vector: Floats = column_or_1d(numbers, warn=True)
     return vector
 
 

@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rsvr import ARRBFN, RSVR, SVR, RobustSVR
+from rsvr.core.errors import InputError
 from rsvr.core.estimators import FitWarning
 
 REPEATED_ROWS = {
@@ -104,3 +105,73 @@ def test_a_column_that_is_left_out_gives_a_warning_and_keeps_its_place(spoiled):
     with pytest.warns(FitWarning, match="x0"):
         fitted = RobustSVR().fit(padded, y)
     np.testing.assert_allclose(fitted.predict(padded), truth, atol=0.1)
+
+
+def test_rows_with_no_target_are_skipped_and_keep_their_places(spoiled):
+    X, y, _, bad = spoiled
+    with pytest.warns(FitWarning, match="no target"):
+        fitted = SVR().fit(X, [None, *y[1:]])
+    np.testing.assert_array_equal(fitted.predict(X), SVR().fit(X[1:], y[1:]).predict(X))
+    assert fitted.outliers_[bad].all()
+    assert np.isnan(fitted.outlier_scores_).nonzero()[0].tolist() == [0]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_the_target_may_be_a_column_of_the_frame_and_is_then_no_feature(frame, spoiled):
+    X, y, _, _ = spoiled
+    table = frame({"a": X[:, 0], "power": y, "b": X[:, 1]})
+    for target in ("power", table["power"]):
+        fitted = SVR().fit(table, target)
+        assert list(fitted.feature_names_in_) == ["a", "b"]
+        np.testing.assert_array_equal(fitted.predict(table), SVR().fit(X, y).predict(X))
+    with pytest.raises(InputError, match="Did you mean 'power'"):
+        SVR().fit(table, "powr")
+    with pytest.raises(InputError, match="not a frame"):
+        SVR().fit(X, "power")
+
+
+def test_new_rows_are_judged_as_the_training_rows_were(spoiled):
+    X, y, truth, _ = spoiled
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "power": y})
+    fitted = SVR().fit(table, "power")
+    for rows, target in ((table, "power"), (table[["b", "a"]], y), (table.assign(power=0, new=y), "new")):
+        np.testing.assert_array_equal(fitted.judge(rows, target).score, fitted.outlier_scores_)
+    assert not fitted.judge(table, truth).outlier[fitted.outliers_].all()
+    assert fitted.out_of_range(pd.DataFrame({"a": [0, 50], "b": [0, 0]})).tolist() == [False, True]
+
+
+def test_a_loaded_model_takes_frames_by_name_and_arrays_by_position(spoiled, tmp_path):
+    X, y, _, _ = spoiled
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": ["odd", "even"] * 75})
+    fitted = SVR().fit(table, y)
+    fitted.save(tmp_path / "model.rsvr")
+    loaded = SVR.load(tmp_path / "model.rsvr")
+    assert (loaded.n_features_in_, list(loaded.feature_names_in_)) == (3, ["a", "b", "kind"])
+    for rows in (table[["kind", "b", "a"]], table.to_numpy()):
+        np.testing.assert_array_equal(loaded.predict(rows), fitted.predict(table))
+    with pytest.raises(InputError, match="takes 3"):
+        loaded.predict(X)
+
+
+def test_one_weight_for_all_rows_multiplies_C(spoiled):
+    X, y, _, _ = spoiled
+    weighted = SVR(C=1).fit(X, y, sample_weight=3).predict(X)
+    np.testing.assert_allclose(weighted, SVR(C=3).fit(X, y).predict(X), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"C": -1}, "'C': Input should be greater than 0, but is"),
+        ({"tau": -1}, "'tau': Input should be greater than 0, but is"),
+        ({"tau": [1, -1]}, "'tau.1': Input should be greater than 0, but is"),
+        ({"tau": {}}, "'tau': Input should be a valid number"),
+        ({"kernel": "rbf"}, "'kernel': Input should be 'gaussian'"),
+        ({"p": 3, "epsilon": 1}, "epsilon cannot go with the loss 'polynomial'"),
+    ],
+)
+def test_a_bad_parameter_gets_one_sentence_that_names_it(params, message, spoiled):
+    with pytest.raises(InputError) as refusal:
+        SVR(**params).fit(*spoiled[:2])
+    assert str(refusal.value).startswith(message)
+    assert ". " not in str(refusal.value)
