@@ -4,13 +4,18 @@ import logging
 import os
 import signal
 import sqlite3
+import sys
+import time
 from contextlib import closing
 
+import numpy as np
 import psutil
 import pytest
 import sqlalchemy as sa
 
 from rsvr.core.options import FitOptions
+from rsvr.core.parallel import cpu_quota
+from rsvr.core.tables import table_from_array
 from rsvr.service import jobs
 from rsvr.service.storage.schema import chunks
 from rsvr.service.worker import attempt
@@ -85,6 +90,22 @@ def test_nor_behind_long_ones_that_were_taken_for_small(connect, sqlite_url, mon
     assert [caller.jobs.get(job.id).status for job in (first, second)] == ["running", "queued"]
     caller.jobs.cancel(first.id)
     assert caller.running(second, attempt=2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs the states of threads")
+def test_two_fits_together_keep_to_the_cpu_quota(connect, sqlite_url, fit_pids, monkeypatch):
+    def busy_threads():
+        time.sleep(0.02)
+        threads = [thread.id for pid in fit_pids() for thread in psutil.Process(pid).threads()]
+        return sum(psutil.Process(thread).status() == psutil.STATUS_RUNNING for thread in threads)
+
+    monkeypatch.setattr(jobs, "QUICK_EPOCHS", float("inf"))  # So that both start.
+    caller = connect(sqlite_url, worker=True)
+    table = table_from_array(np.random.default_rng(0).normal(size=(2000, 4)))
+    options = caller.ENDLESS.model_copy(update={"target": "x0", "method": "arrbfn"})
+    for job in [caller.jobs.submit(table, options) for _ in range(2)]:
+        caller.running(job)
+    assert 0 < np.median([busy_threads() for _ in range(40)]) <= max(cpu_quota(), 2)
 
 
 def test_a_job_that_breaks_the_workers_own_code_fails_too(connect, sqlite_url):
