@@ -3,7 +3,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt --compile-bytecode
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
+
+# Without cached bytecode, each of the processes that the tests start takes several times as long.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve install dev test lint benchmarks constraints
 
@@ -38,7 +41,7 @@ $(BIN)/uv:
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/uv
 	@echo "Installing rsvr into $(VENV)"
-	@$(INSTALL) --editable ".[onnx]"
+	@$(INSTALL) --compile-bytecode --editable ".[onnx]"
 	@touch $@
 
 $(VENV)/.group-%: $(VENV)/.installed
@@ -47,8 +50,9 @@ $(VENV)/.group-%: $(VENV)/.installed
 	@touch $@
 
 # numba's cache misses edits to compiled code that a loop in another file calls, so it is dropped here.
-$(VENV)/.compiled: $(VENV)/.installed core/kernels.py core/jit.py
+$(VENV)/.compiled: $(VENV)/.installed core/jit.py $(shell grep -rl --include='*.py' rsvr.core.jit core)
 	@echo "Compiling the numeric loops, once"
 	@find core -name '*.nb[ci]' -delete
+	@$(BIN)/python -m compileall -q core service migrations
 	@$(BIN)/python -c 'from rsvr.core.training import warm_up; warm_up()'
 	@touch $@

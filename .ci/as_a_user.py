@@ -20,7 +20,7 @@ import httpx
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = ["README.md", "docs/command-line.md", "docs/client.md"]
-PATIENCE = 400  # a new install compiles its numeric loops during the first fit
+PATIENCE = 240  # a new install compiles its numeric loops during the first fit
 
 _BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _MAKE = re.compile(r"^make (serve|test)\b.*", re.MULTILINE)  # run below, and by .ci/run
@@ -48,11 +48,8 @@ def follow_docs(port: int) -> None:
 def do_main_job(port: int, rsvr: str) -> None:
     table = (ROOT / "examples/data/pump.csv").read_bytes()
     with serving(port, rsvr, "serve", "--port", str(port)) as url, httpx.Client(base_url=url) as http:
-        job = http.post("/fit", params={"target": "power_kw"}, content=table, timeout=60).json()
-        deadline = time.monotonic() + PATIENCE
-        while job["status"] in ("queued", "running") and time.monotonic() < deadline:
-            job = http.get(f"/jobs/{job['id']}?wait=20", timeout=60).json()
-        assert job["status"] == "succeeded", job
+        reply = http.post(f"/fit?target=power_kw&wait={PATIENCE}", content=table, timeout=None)
+        assert reply.status_code == 201, reply.text
         (prediction,) = http.get("/predict?flow=80", timeout=60).json()["predictions"]
         assert abs(prediction - 15.88) < 0.3, prediction  # the curve that pump.csv was drawn from
         for page in ("/", "/docs", "/models/default/report"):  # their files must be in the package
