@@ -53,8 +53,10 @@ def main() -> None:
     for (form, clean, data), (_, _, tenth) in zip(files(rows), files(rows // 10), strict=True):
         ours = best_time(partial(read_and_prepare, data))
         peer = best_time(partial(pl.read_csv, clean.encode()))
-        results.append((form, ours, peer, ours / peer, ours / best_time(partial(read_and_prepare, tenth))))
-    header = ["file", "ours (s)", "polars, clean (s)", "ours / polars", "over a tenth of the rows"]
+        alone, smaller = best_time(partial(read_table, data)), best_time(partial(read_and_prepare, tenth))
+        results.append((form, ours, peer, alone / peer, ours / peer, ours / smaller))
+    header = ["file", "ours (s)", "polars, clean (s)", "read alone / polars", "ours / polars"]
+    header.append("over a tenth of the rows")
     print_table(f"Reading and preparing {rows:,} rows of 11 columns (lower is better)", header, results)
 
 

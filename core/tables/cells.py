@@ -1,6 +1,6 @@
 """One column's cells, whatever held them, and the marks that stand for a missing value."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, time, timedelta
 from typing import Any, TypeAlias
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from rsvr.core.arrays import Floats, Indices, Mask
 from rsvr.core.errors import InputError
+from rsvr.core.parallel import Item, Result, parallel_map
 from rsvr.core.tables.wording import count, quote
 
 Cells: TypeAlias = pl.Series | Floats
@@ -20,7 +21,9 @@ MISSING_MARKS = frozenset(
     | {"?", "??", ":", ": c", ": u", ": z", "…", "–", "—"}
     | {mark * length for mark in "-.*" for length in range(1, 8)}
 )
+NO_LEVEL = MISSING_MARKS - {"none", "nil"}  # "None" is often a level beside "Low" and "High"
 _MISSING_LIST = sorted(MISSING_MARKS)
+_LONG_TABLE = 50_000
 LETTER_CASES = (str.lower, str.upper, str.title, str.capitalize)
 
 
@@ -38,6 +41,15 @@ def as_series(cells: Cells) -> pl.Series:
 
 def take_cells(cells: Cells, rows: Indices) -> Cells:
     return cells[rows] if isinstance(cells, np.ndarray) else cells.gather(rows)
+
+
+def filter_cells(cells: Cells, kept: Mask) -> Cells:
+    return cells[kept] if isinstance(cells, np.ndarray) else cells.filter(pl.Series(kept))
+
+
+def map_if_long(work: Callable[[Item], Result], items: Iterable[Item], rows: int) -> Iterable[Result]:
+    """On all the cores if the table has rows enough to pay for the threads."""
+    return parallel_map(work, items) if rows >= _LONG_TABLE else map(work, items)
 
 
 def spread(length: int, most: int) -> Indices:

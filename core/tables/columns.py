@@ -45,7 +45,7 @@ class _Continuous(_Column):
     strays: tuple[str, ...] = ()  # texts such as ERR that training took for missing, as later rows may
 
     def unseen(self, values: Floats) -> Mask:
-        return np.isnan(values) & (not self.gaps)
+        return np.zeros(len(values), dtype=np.bool_) if self.gaps else np.isnan(values)
 
     def expand(self, values: Floats) -> list[Floats]:
         missing = np.isnan(values)

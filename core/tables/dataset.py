@@ -8,7 +8,7 @@ import numpy as np
 
 from rsvr.core.arrays import Floats, Indices
 from rsvr.core.errors import InputError
-from rsvr.core.tables.cells import describe_cells, take_cells
+from rsvr.core.tables.cells import describe_cells, filter_cells, map_if_long
 from rsvr.core.tables.encoding import Encoding
 from rsvr.core.tables.inference import Candidate, Finding
 from rsvr.core.tables.names import find_column
@@ -54,11 +54,7 @@ def prepare(table: Table, options: ColumnOptions) -> Dataset:
     inputs = options.features or [name for name in table.columns if name not in (target, options.weight)]
     if not inputs:
         raise InputError(f"The table has no column to predict {quote(target)} from.")
-    findings = {}
-    for name in inputs:
-        cells = table.cells[name] if len(rows) == len(table) else take_cells(table.cells[name], rows)
-        declared = options.types.get(name, "category" if name in source.categorical else None)
-        findings[name] = Candidate(name, cells, source, rows, y).examine(declared)
+    findings = _examine(table, inputs, options, rows, y)
     left_out = _left_out(findings, options)
     used = [finding for name, finding in findings.items() if name not in left_out]
     encoding = Encoding(
@@ -117,6 +113,28 @@ def _rows_to_fit(
             f"A fit needs at least 2 rows with {needs}; the table has {count(len(rows), 'sample')}."
         )
     return rows, weights[rows]
+
+
+def _examine(
+    table: Table, names: list[str], options: ColumnOptions, rows: Indices, y: Floats
+) -> dict[str, Finding]:
+    fitted = np.zeros(len(table), dtype=np.bool_)
+    fitted[rows] = True
+
+    def examine(name: str) -> Finding | InputError:
+        cells = table.cells[name] if len(rows) == len(table) else filter_cells(table.cells[name], fitted)
+        declared = options.types.get(name, "category" if name in table.source.categorical else None)
+        try:
+            return Candidate(name, cells, table.source, rows, y).examine(declared)
+        except InputError as error:
+            return error  # so that the first column's is raised, whichever thread is quicker
+
+    findings = {}
+    for name, found in zip(names, map_if_long(examine, names, len(rows)), strict=True):
+        if isinstance(found, InputError):
+            raise found
+        findings[name] = found
+    return findings
 
 
 def _left_out(findings: Mapping[str, Finding], options: ColumnOptions) -> dict[str, str]:

@@ -2,34 +2,45 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, islice, takewhile, zip_longest
+from itertools import chain, filterfalse, islice, takewhile, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rsvr.core.errors import InputError, TooLargeError
-from rsvr.core.tables.cells import as_series
+from rsvr.core.tables.cells import NO_LEVEL, as_series
 from rsvr.core.tables.dialect import GAP, NO_SEPARATOR, SPACE, find_separator, split_lines
 from rsvr.core.tables.header import HEAD_ROWS, Header, Row, find_header
 from rsvr.core.tables.numbers import evident_decimal
 from rsvr.core.tables.options import DecimalMark, Limits, ReadOptions
 from rsvr.core.tables.table import Source, Table
-from rsvr.core.tables.tidying import tidy
+from rsvr.core.tables.tidying import empty_rows, tidy
 from rsvr.core.tables.times import evident_date_order
 
 LONGEST_LINE = 1 << 20
 SPARE_LINES = 2 * HEAD_ROWS  # for titles and footers, when lines are counted in place of rows
 _SMALL_BYTES = 64 << 10
 _HEAD_BYTES = 2 * LONGEST_LINE
+_LIKE_ZLIB = (b"x^", b"x\x01")  # polars would try to unpack a text that begins so
 _SEPARATOR_LINE = re.compile(rb'"?sep=([,;|\t])"?[,;\t]*\r?\n')
 # No leading zero, and no more digits than a float holds: either would make it a code.
 _PLAIN = {
     mark: re.compile(rf"(?:-?(?:0|[1-9][0-9]{{0,14}})(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?)?").fullmatch
     for mark in ".,"
 }
+
+
+class _Plain(NamedTuple):
+    """The columns that polars can read as numbers, and how they are written."""
+
+    columns: Sequence[int] = ()
+    decimal: DecimalMark = "."
+    missing: str | None = None
 
 
 def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Table:
@@ -64,8 +75,8 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Table:
     frame = None
     if separator not in (SPACE, GAP) and not _has_padded_quotes(lines[lines_above:], separator):
         # Text keeps a cell as it was written, but takes longer, so a large file's plain columns skip it.
-        numeric = _plain_columns(text, offset, sample, source) if large else {}
-        frame = _read_quickly(text, offset, separator, width, numeric)
+        plain = _plain_columns(text, offset, sample, source) if large else _Plain()
+        frame = _read_quickly(text, offset, separator, width, plain)
     if frame is None:
         frame = _read_forgivingly(text, offset, separator, width, limits)
     table = tidy(frame, header, source, limits)
@@ -83,6 +94,15 @@ def count_lines(text: bytes) -> int:
     codes = np.frombuffer(text, dtype=np.uint8)
     blocks = (codes[start : start + LONGEST_LINE] for start in range(0, len(codes), LONGEST_LINE))
     return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
+
+
+def replace_head(text: bytes, end: int, head: bytes) -> bytes:
+    """`head + text[end:]` with one copy, made in steps between which other threads may run."""
+    stream, view = io.BytesIO(), memoryview(text)
+    stream.write(head)
+    for start in range(end, len(text), LONGEST_LINE):
+        stream.write(view[start : start + LONGEST_LINE])
+    return stream.getvalue()
 
 
 def _lines_from(text: bytes, start: int) -> Iterator[str]:
@@ -122,28 +142,49 @@ def _has_padded_quotes(lines: Sequence[str], separator: str) -> bool:
     return bool(re.search(f'(?m)(?:^|[{separator}]) +"|" +[{separator}\r\n]', "".join(lines)))
 
 
-def _plain_columns(text: bytes, offset: int, sample: Sequence[Row], source: Source) -> dict[int, DecimalMark]:
-    """The columns that polars can read as numbers, with no doubt about their decimal mark."""
+def _plain_columns(text: bytes, offset: int, sample: Sequence[Row], source: Source) -> _Plain:
+    """Only those that leave no doubt about their decimal mark."""
     mark = source.options.decimal or source.decimal or ("." if source.separator == "," else None)
     # With a decimal comma, polars would still take 1.234 for a fraction.
     if mark is None or (mark == "," and text.find(b".", offset) >= 0):
-        return {}
-    columns = zip_longest(*sample, fillvalue="")
-    return {at: mark for at, cells in enumerate(columns) if any(cells) and all(map(_PLAIN[mark], cells))}
+        return _Plain()
+    columns = [set(cells) - {""} for cells in zip_longest(*sample, fillvalue="")]
+    # For each column that has numbers, what else it has.
+    others = {
+        at: odd for at, cells in enumerate(columns) if (odd := {*filterfalse(_PLAIN[mark], cells)}) != cells
+    }
+    marks = Counter(cell for odd in others.values() for cell in odd if cell.lower() in NO_LEVEL)
+    missing = max(sorted(marks), key=marks.__getitem__, default=None)
+    return _Plain([at for at, odd in others.items() if odd <= {missing}], mark, missing)
 
 
-def _read_quickly(
-    text: bytes, offset: int, separator: str, width: int, numeric: dict[int, DecimalMark]
-) -> pl.DataFrame | None:
+def _read_quickly(text: bytes, offset: int, separator: str, width: int, plain: _Plain) -> pl.DataFrame | None:
     """None if the quotes or the row lengths are not to polars' liking."""
     names = [f"c{position}" for position in range(width)]
-    # A header of our own fixes the width, and keeps polars from taking the first bytes for compressed data.
-    body = b"".join([separator.join(names).encode(), b"\n", memoryview(text)[offset:]])
-    for typed in (numeric, {}) if numeric else ({},):
-        schema = {name: pl.Float64 if position in typed else pl.String for position, name in enumerate(names)}
+    if text.startswith(_LIKE_ZLIB):
+        text, offset = replace_head(text, offset, b"\n"), 1
+    for typed in (plain, _Plain()) if plain.columns else (plain,):
+        numbers = dict.fromkeys((names[position] for position in typed.columns), pl.Float64)
         with suppress(pl.exceptions.PolarsError):
-            return pl.read_csv(body, separator=separator, schema=schema, decimal_comma="," in typed.values())
+            frame = pl.read_csv(
+                text,
+                has_header=False,
+                skip_lines=text.count(b"\n", 0, offset),
+                separator=separator,
+                schema=dict.fromkeys(names, pl.String) | numbers,
+                missing_columns="insert",
+                decimal_comma=bool(numbers) and typed.decimal == ",",
+                null_values=dict.fromkeys(numbers, typed.missing) if typed.missing else None,
+            )
+            if not typed.missing or _empty_rows_are_blank(frame, text, offset):
+                return frame
     return None
+
+
+def _empty_rows_are_blank(frame: pl.DataFrame, text: bytes, offset: int) -> bool:
+    """A row of nothing but NA keeps its row number, so it must not be taken for an empty line."""
+    last_lines = text[max(offset, len(text) - _SMALL_BYTES) :].splitlines()[1:]
+    return len(empty_rows(frame)) <= last_lines.count(b"")
 
 
 def _read_forgivingly(text: bytes, offset: int, separator: str, width: int, limits: Limits) -> pl.DataFrame:

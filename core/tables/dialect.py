@@ -71,9 +71,12 @@ def _score(rows: Sequence[Row], needs_values: bool) -> float:
 
 def _is_one_column(rows: Sequence[Row], separator: str, lines: Sequence[str]) -> bool:
     """Whether the separator only cuts through values, as in 2,5 or 2024-01-31 12:00, under a single name."""
+    if separator != SPACE and min(map(len, rows)) > 1:
+        return False
     whole = [separator.join(row) for row in rows]
     start = next((position for position, line in enumerate(whole) if is_value(line)), 0)
-    mostly_values = 2 * sum(map(is_value, whole[start:])) > len(whole) - start
-    if start == 0 or not mostly_values or any(line.startswith("#") and separator in line for line in lines):
+    if start == 0 or 2 * sum(map(is_value, whole[start:])) <= len(whole) - start:
+        return False
+    if any(line.startswith("#") and separator in line for line in lines):
         return False
     return len(rows[start - 1]) == 1 or (separator == SPACE and len(rows[start - 1]) != len(rows[start]))

@@ -10,7 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from rsvr.core.arrays import Floats, Indices, Mask
 from rsvr.core.errors import InputError
-from rsvr.core.tables.building import split_columns, table_from_columns
+from rsvr.core.parallel import blocks
+from rsvr.core.tables.building import Columnar, split_columns, table_from_columns
+from rsvr.core.tables.cells import map_if_long
 from rsvr.core.tables.columns import Column, NumberColumn
 from rsvr.core.tables.names import find_column, numbered
 from rsvr.core.tables.numbers import PLAIN, Notation, read_numbers
@@ -19,7 +21,7 @@ from rsvr.core.tables.roles import read_target
 from rsvr.core.tables.table import Table
 from rsvr.core.tables.wording import count, listing, quote
 
-_BLOCK_CELLS = 1 << 16  # so that a block of X stays in cache while its columns are written
+_BLOCK_CELLS = 1 << 17  # so that a block of X stays in cache while its columns are written
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +97,7 @@ class Encoding(BaseModel):
     def bind_array(self, X: Any, options: ReadOptions = INFER, limits: Limits = DEFAULT_LIMITS) -> Table:
         """Names the columns of a list or array of rows. A flat list is one column, or else one row."""
         columns = split_columns(X, limits)
-        flat = len(columns) == 1 and not isinstance(X[0], list | tuple | np.ndarray)
+        flat = len(columns) == 1 and not isinstance(X, Columnar) and np.ndim(X[0]) == 0
         if flat and len(self.features) > 1 and len(X) in (len(self.inputs), len(self.features)):
             columns = [[cell] for cell in X]
         named = dict(zip(self.positional_names(len(columns)), columns, strict=True))
@@ -129,18 +131,16 @@ class Encoding(BaseModel):
         """From what each of the columns has read."""
         X = np.empty((len(values[0]), self.width))
         unseen = np.zeros(len(X), dtype=np.bool_)
-        for block in _blocks(X):
+
+        def fill(block: slice) -> None:
             if self._only_numbers:
                 np.stack([each[block] for each in values], axis=1, out=X[block])
                 if not np.isnan(X[block]).any():
-                    continue
+                    return
             pairs = [(column, each[block]) for column, each in zip(self.columns, values, strict=True)]
             np.stack([part for column, each in pairs for part in column.expand(each)], axis=1, out=X[block])
             for column, each in pairs:
                 unseen[block] |= column.unseen(each)
+
+        list(map_if_long(fill, blocks(len(X), max(_BLOCK_CELLS // self.width, 256)), len(X)))
         return Encoded(X, unseen)
-
-
-def _blocks(X: Floats) -> list[slice]:
-    step = max(_BLOCK_CELLS // X.shape[1], 256)
-    return [slice(start, start + step) for start in range(0, len(X), step)]

@@ -9,12 +9,11 @@ import numpy as np
 import polars as pl
 
 from rsvr.core.arrays import Indices
-from rsvr.core.tables.cells import LETTER_CASES, MISSING_MARKS, Cells, as_series
+from rsvr.core.tables.cells import LETTER_CASES, NO_LEVEL, Cells, as_series
 
 Cell = str | int | float | None
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _BOOLEANS = {"yes": "true", "no": "false"}
-_MISSING = MISSING_MARKS - {"none", "nil"}  # "None" is often a level beside "Low" and "High"
 _WHOLE = re.compile(r"(-?[0-9]+)\.0+")
 
 
@@ -74,7 +73,7 @@ class Lookup:
 
 def _spelling(cell: Cell) -> str:
     text = unicodedata.normalize("NFKC", " ".join(str(cell).split()))
-    if cell is None or text.lower() in _MISSING:
+    if cell is None or text.lower() in NO_LEVEL:
         return ""
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text

@@ -70,7 +70,7 @@ def common_unit(cells: Sequence[str]) -> str | None:
 
 
 def looks_like_number(cell: str) -> bool:
-    if _FITS["."](cell):
+    if _FITS["."](cell) or _FITS[","](cell):
         return True
     bare = _bare(cell) if _HAS_DIGIT(cell) else ""
     return bool(_FITS["."](bare) or _FITS[","](bare))
@@ -81,7 +81,7 @@ def evident_decimal(cells: Iterable[str]) -> DecimalMark | None:
     points = commas = 0
     for cell in cells:
         if "." in cell or "," in cell:
-            bare = cell if _FITS["."](cell) else _bare(cell)
+            bare = cell if _FITS["."](cell) or _FITS[","](cell) else _bare(cell)
             as_point, as_comma = bool(_FITS["."](bare)), bool(_FITS[","](bare))
             points += as_point and not as_comma
             commas += as_comma and not as_point
@@ -105,7 +105,7 @@ def _finite(values: Floats) -> Reading:
     if np.isfinite(values).all():
         return Reading(values, None)
     infinite = np.isinf(values)
-    return Reading(np.where(infinite, np.nan, values), infinite)
+    return Reading(np.where(infinite, np.nan, values) if infinite.any() else values, infinite)
 
 
 def _read_text(name: str, text: pl.Series, source: Source, trained: Notation | None) -> Reading:

@@ -6,13 +6,14 @@ import io
 import math
 import re
 import zlib
+from typing import Any
 
 import charset_normalizer
 import numpy as np
 
 from rsvr.core.errors import InputError, TooLargeError
-from rsvr.core.tables.building import table_from_array, table_from_columns, table_from_rows
-from rsvr.core.tables.delimited import LONGEST_LINE, SPARE_LINES, count_lines, read_delimited
+from rsvr.core.tables.building import Columnar, table_from_array, table_from_columns, table_from_rows
+from rsvr.core.tables.delimited import LONGEST_LINE, SPARE_LINES, count_lines, read_delimited, replace_head
 from rsvr.core.tables.documents import parse_document
 from rsvr.core.tables.options import DEFAULT_LIMITS, INFER, Limits, ReadOptions
 from rsvr.core.tables.parquet import read_parquet
@@ -24,6 +25,8 @@ _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[\[\]{]|\{\s*["}])')
 _JSON_LINES = re.compile(rb"\s*\{[^\n]*\}\s*\n\s*\{")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_BLOCK = 256 << 10
 _FORMATS = "Send CSV or other delimited text, xlsx, Parquet or JSON rows, plain or in gzip."
 
 
@@ -66,31 +69,57 @@ def _gunzip(data: bytes, limits: Limits) -> bytes:
 
 
 def _to_utf8(data: bytes) -> bytes:
-    if not data.isascii() or b"\0" in data:
+    has_nul = b"\0" in data
+    # ASCII is the same in every encoding but UTF-16, so a file's ASCII remainder is left alone.
+    if end := len(data) if has_nul or data.startswith(_UTF_16) else _start_of_ascii(data):
         # Unrestricted guessing garbles short Western files, and so does ranking the matches by tidiness.
-        matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+        matches = charset_normalizer.from_bytes(data[:end], cp_isolation=_ENCODINGS, threshold=math.inf)
         if not matches:
             raise InputError(f"The file is not text in UTF-8, UTF-16 or Windows-1252. {_FORMATS}")
         match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
-        data = data.removeprefix(codecs.BOM_UTF8) if match.encoding == "utf_8" else str(match).encode()
+        if match.encoding != "utf_8":
+            data = replace_head(data, end, str(match).encode())
+        elif match.bom:
+            data = replace_head(data, len(codecs.BOM_UTF8), b"")
     if 20 * len(_CONTROL.findall(data[:4096])) > len(data[:4096]) + 20:
         raise InputError(f"The file is not a table: it holds binary data. {_FORMATS}")
     # Fixed-width exports pad with NUL, and DOS ends a file with Ctrl-Z.
-    return data.replace(b"\0", b"").removesuffix(b"\x1a")
+    return (data.replace(b"\0", b"") if has_nul else data).removesuffix(b"\x1a")
+
+
+def _start_of_ascii(data: bytes) -> int:
+    """A place from which on every byte is ASCII."""
+    codes = np.frombuffer(data, np.uint8)
+    ends = range(len(data), 0, -_BLOCK)
+    return next((end for end in ends if codes[max(end - _BLOCK, 0) : end].max() > 127), 0)
 
 
 def _read_json(text: bytes, options: ReadOptions, limits: Limits) -> Table:
     if _JSON_LINES.match(text[:LONGEST_LINE]):
-        text = b"[%b]" % b",\n".join(line for line in text.splitlines() if line.strip())
-    value = parse_document(text, limits)
+        text = _lines_as_list(text)
+    value = parse_document(text, limits, holds_rows=lambda key: True)
     if isinstance(value, dict):
-        lists = [each for each in value.values() if isinstance(each, list | np.ndarray)]
-        records = [each for each in lists if len(each) and isinstance(each[0], dict)]
+        lists = [each for each in value.values() if isinstance(each, list | np.ndarray | Columnar)]
+        records = [each for each in lists if _row_type(each) is dict]
         if len(records) == 1:  # as in {"rows": [...]}
             return table_from_rows(records[0], options, limits)
         if len(lists) == len(value):
             return table_from_columns(value, options, limits)
         value = [value]
-    if len(value) and isinstance(value[0], list | np.ndarray):
+    if _row_type(value) in (list, np.ndarray):
         return table_from_array(value, None, options, limits)
     return table_from_rows(value, options, limits)
+
+
+def _row_type(rows: Any) -> type | None:
+    if isinstance(rows, Columnar):
+        return list if rows.names is None else dict
+    return type(rows[0]) if len(rows) else None
+
+
+def _lines_as_list(text: bytes) -> bytes:
+    stream, parts = io.BytesIO(text), list[bytes]()
+    while lines := stream.readlines(_BLOCK):
+        if filled := [line.rstrip() for line in lines if not line.isspace()]:
+            parts += [b",\n" if parts else b"[", b",\n".join(filled)]
+    return b"".join([*parts, b"]"])

@@ -26,7 +26,7 @@ _NOTE = re.compile(
 
 def tidy(frame: pl.DataFrame, header: Header, source: Source, limits: Limits) -> Table:
     """`frame` has a row for each line from `header.start` on, blank ones too."""
-    empty = _empty_rows(frame)
+    empty = empty_rows(frame)
     frame, footer = _cut_footer(frame, empty, header.body)
     asides = _asides(frame, header)
     skipped = {
@@ -62,7 +62,7 @@ def _blank(column: pl.Series) -> pl.Series:
     return (column.str.strip_chars() == "").fill_null(True) if column.dtype == pl.String else column.is_null()
 
 
-def _empty_rows(frame: pl.DataFrame) -> Indices:
+def empty_rows(frame: pl.DataFrame) -> Indices:
     first, *others = sorted(frame.get_columns(), key=lambda column: column.dtype == pl.String)
     rows = _blank(first).arg_true()
     for column in others:
@@ -134,10 +134,14 @@ def _asides(frame: pl.DataFrame, header: Header) -> Indices:
     first = frame.to_series(0)
     if first.dtype != pl.String:
         return np.empty(0, dtype=np.int64)
+    # Comparing the first bytes is far quicker than the search, and leaves few cells to it.
+    near = (first < "$") | (first >= "\ufeff") | first.str.starts_with((header.names or ["#"])[0])
+    places = near.arg_true().to_numpy().astype(np.int64)
+    first = first.gather(places)
     suspect = first.str.contains(r"^\s*#(?:#* |[A-Za-z]\S* )")
     if header.names and header.body.valued:
         suspect |= first.str.strip_chars(" \ufeff") == header.names[0]
-    places = suspect.arg_true().to_numpy().astype(np.int64)
+    places = places[np.flatnonzero(suspect.to_numpy())]
     names = list(filter(None, header.names or ()))
     chosen = [
         [cell.lstrip("\ufeff") for cell in row if cell] == names

@@ -129,8 +129,13 @@ def _from_numbers(values: Floats, trained: Style) -> tuple[Floats, Style]:
 
 
 def _read_text(name: str, text: pl.Series, source: Source, trained: Style) -> Times:
-    text = text.str.strip_chars()
     sample = sample_text(text, 100)
+    # Most long columns have the year first and one format throughout, and need no other pass.
+    if sample and re.match("[0-9]{4}-", sample[0]) and (shape := _MOMENT.fullmatch(sample[0])):
+        seconds = _parse(text, _format_of(shape, "ymd"))
+        if np.count_nonzero(seconds >= _YEAR_1000) == text.count():
+            return Times(seconds, np.zeros(len(text), dtype=np.bool_), Style())
+    text = text.str.strip_chars()
     clocks = [cell for cell in sample if re.match(_TIME_OF_DAY, cell)]
     if 2 * len(clocks) > len(sample) and (trained.clock or not all(map(_DOTTED_DATE.fullmatch, clocks))):
         seconds, style = _times_of_day(text), Style(clock=True)
@@ -201,12 +206,18 @@ def _moments(text: pl.Series, order: DateOrder) -> Floats:
         if (form := next((form for form in formats if form not in tried), None)) is None:
             break
         tried.add(form)
-        found = _epoch(text.str.to_datetime(form, time_unit="us", strict=False, cache=False))
+        found = _parse(text, form)
         read = found >= _YEAR_1000  # %Y would take the 24 of 3/4/24 for the year 24
         seconds[left[read]] = found[read]
         still = ~read & text.str.contains("[0-9]").fill_null(False).to_numpy() if not read.all() else ~read
         left, text = left[still], text.filter(still)
     return seconds
+
+
+def _parse(text: pl.Series, form: str) -> Floats:
+    """As a streaming query, which uses all the cores."""
+    moments = pl.first().str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    return _epoch(text.to_frame().lazy().select(moments).collect(engine="streaming").to_series())
 
 
 def _format_of(shape: re.Match[str], order: DateOrder) -> str:

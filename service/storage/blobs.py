@@ -5,7 +5,6 @@ write lock from the workers' heartbeats. So a blob is written and deleted a few 
 Until a job or a version owns it, it has an expiry time, and what a crash leaves behind is purged.
 """
 
-import io
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -46,17 +45,16 @@ def write_with(database: Database, *payloads: bytes) -> Iterator[tuple[sa.Connec
 
 
 def read(database: Database, id: str) -> bytes:
-    data = io.BytesIO()
-    number, count = 0, 1
-    while number < count:
+    parts, count = list[bytes](), 1
+    while (number := len(parts)) < count:
         query = sa.select(chunks.c.data, blobs.c.chunks).join_from(chunks, blobs)
         with database.read() as connection:
             row = connection.execute(query.where(chunks.c.blob == id, chunks.c.number == number)).first()
         if row is None:
             raise NotFound("The data has just been deleted.")
-        data.write(row.data)
-        number, count = number + 1, row.chunks
-    return data.getvalue()
+        parts.append(row.data)
+        count = row.chunks
+    return b"".join(parts)  # which copies without the GIL
 
 
 def discard(connection: sa.Connection, ids: Iterable[str | None]) -> None:

@@ -172,3 +172,12 @@ class TestManyLevels:
 def test_the_options_import_no_numerics():
     script = "import sys, rsvr.core.tables.options; sys.exit(bool({'numpy', 'polars'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_long_table_is_prepared_as_its_columns_say():
+    x = np.arange(60_000.0)
+    y = np.where(x % 100 == 0, np.nan, x % 7)
+    gappy = np.where(x % 9 == 0, np.nan, -x)
+    dataset = prepare(table_from_columns({"x": x, "gappy": gappy, "y": y}), ColumnOptions(target="y"))
+    filled = np.nan_to_num(gappy, nan=dataset.encoding.columns[1].fill)
+    assert np.array_equal(dataset.X, np.column_stack([x, filled, np.isnan(gappy)])[~np.isnan(y)])

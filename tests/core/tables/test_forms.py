@@ -245,3 +245,23 @@ def test_a_large_json_file_reads_as_a_small_one_does(orient):
     frame = pl.DataFrame(np.random.default_rng(0).normal(size=(3000, 2)), schema=["x0", "x1"])
     document = {"rows": frame.to_dicts(), "columns": frame.to_dict(as_series=False), "lists": frame.rows()}
     assert read_table(json.dumps(document[orient]).encode()).frame.equals(frame)
+
+
+LONG_BODY = "".join(f"{row}.5,{row % 7 or 'NA'},{row}\n" for row in range(1000))
+
+
+@pytest.mark.parametrize("first", ["", "\n", "1\n", "NA,NA,NA\n"])
+@pytest.mark.parametrize("last", ["", "\n\n", "NA,NA,NA\n"])
+@pytest.mark.parametrize("header", ["x^2,b,y\n", '"x\n°C",b,y\n', 'A 5" title\n\nx,b,y\n'])
+def test_a_long_file_keeps_its_rows_of_missing_marks(header, first, last):
+    table = read_table((header + first + LONG_BODY + last).encode("cp1252"))
+    extra = [line for line in (first, last) if line.strip()]
+    assert len(table) == 1000 + len(extra)
+    assert table.frame["b"].cast(pl.Float64, strict=False).count() == 857
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
+def test_an_accent_deep_in_a_long_file(encoding):
+    plain = "1.5,Oslo,2.5\n" * 30_000
+    table = read_table(f"x,site,y\n{plain}1.5,Zürich,2.5\n{plain}".encode(encoding))
+    assert (table.columns[0], table.cells["site"][30_000], len(table)) == ("x", "Zürich", 60_001)
