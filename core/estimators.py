@@ -19,7 +19,7 @@ from rsvr.core.model import Model
 from rsvr.core.options import FitOptions
 from rsvr.core.params import BiasRule, KernelName, LossName, MethodName, Params
 from rsvr.core.tables import Encoded, Encoding, Table, table_from_array, table_from_frame
-from rsvr.core.tables.names import find_column
+from rsvr.core.targets import own_column
 from rsvr.core.training import Training
 from rsvr.core.validation import describe_faults
 
@@ -50,7 +50,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         params = self._params()
         if _has_names(X):
             table = table_from_frame(X)
-            target = _own_column(y, X)
+            target = own_column(y, X)
             features = X if target is None else X[[name for name in X.columns if name != target]]
             validate_data(self, features, skip_check_array=True)
         else:
@@ -88,7 +88,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def judge(self, X: Any, y: ArrayLike | str) -> Verdicts:
         """A prediction, a score and a verdict for each new row, as the training rows got."""
         table, target = self._table(X), self._fitted.encoding.target
-        column = _own_column(y, X) if _has_names(X) else None
+        column = own_column(y, X) if _has_names(X) else None
         if column == target:
             return self.model_.score(table)
         others = Table({name: cells for name, cells in table.cells.items() if name != target}, table.source)
@@ -217,15 +217,6 @@ def _name(y: Any) -> str | None:
     """Of a series, or of a frame's only column."""
     name = y.columns[0] if _has_names(y) and len(y.columns) == 1 else getattr(y, "name", None)
     return name if isinstance(name, str) else None
-
-
-def _own_column(y: Any, frame: Any) -> str | None:
-    """The frame's column that `y` names, or is. Left among the features, it would give the answer away."""
-    if isinstance(y, str):
-        return find_column(y, dict.fromkeys(frame.columns), "target")
-    name = _name(y)
-    is_own = name in frame.columns and type(frame[name]) is type(y) and frame[name].equals(y)
-    return name if is_own else None
 
 
 def _targets(y: Any) -> Floats:

@@ -13,6 +13,7 @@ import orjson
 
 from rsvr.core.errors import InputError
 from rsvr.core.tables.options import INFER, ReadOptions
+from rsvr.core.targets import own_column
 
 if TYPE_CHECKING:
     from rsvr.core.tables import Table
@@ -54,6 +55,13 @@ def has_column_names(data: Data) -> bool:
     if isinstance(data, str | os.PathLike | bytes | Frame | Mapping):
         return True
     return isinstance(data, Sequence) and len(data) > 0 and isinstance(data[0], Mapping)
+
+
+def column_of(y: Column | str | None, data: Data) -> str | None:
+    """The column of the data that `y` names, or is."""
+    if isinstance(y, str):
+        return y
+    return own_column(y, data) if isinstance(data, Frame) else None
 
 
 def file_body(file: str | os.PathLike[str] | bytes) -> Body:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 import orjson
 
+from rsvr.core.errors import InputError
 from rsvr.core.params import MethodName
 from rsvr.core.progress import Progress, silent
 from rsvr.service.client import bodies
@@ -52,7 +53,7 @@ class Client:
     def fit(
         self,
         data: Data,
-        y: Column | None = None,
+        y: Column | str | None = None,
         *,
         target: str | None = None,
         name: str = "default",
@@ -66,12 +67,16 @@ class Client:
         idempotency_key: str | None = None,
         **options: Any,
     ) -> Job:
-        """Fit `y`, or the column `target`. Further options are those of POST /fit, such as `promote`.
+        """Fit `y`, or the column that `y` or `target` names. Further options are those of POST /fit.
 
         However often the request has to be sent, it makes one job.
         """
         beside: dict[str, Column] = {}
-        if y is not None:
+        if (column := bodies.column_of(y, data)) is not None:
+            if target not in (None, column):
+                raise InputError(f"y is the column {column!r}, but target is {target!r}. Give only one.")
+            target = column
+        elif y is not None:
             target = target or "y"
             beside[target] = y
         if weights is not None:
@@ -130,7 +135,9 @@ class Client:
         """Judge new rows, whose targets are in `y` or in the model's target column."""
         beside: dict[str, Column] = {}
         if y is not None:
-            beside[self.describe(model).target if bodies.has_column_names(data) else "y"] = y
+            target = self.describe(model).target if bodies.has_column_names(data) else "y"
+            if bodies.column_of(y, data) != target:
+                beside[target] = y
         body = bodies.data_body(data, beside, bodies.reading_of(reading))
         return Scores.model_validate_json(self._send("POST", f"{_model_path(model)}/score", reading, body))
 

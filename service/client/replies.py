@@ -83,6 +83,8 @@ class Predictions(BaseModel):
     out_of_range: list[bool]
     lower: list[float] | None = None
     upper: list[float] | None = None
+    warnings: list[str] = []
+    """About lines of a file that were not taken for rows."""
 
 
 class Outlier(BaseModel):
@@ -100,3 +102,4 @@ class Scores(BaseModel):
     outliers: list[bool]
     rows: list[Outlier]
     """The flagged rows, worst first."""
+    warnings: list[str] = []

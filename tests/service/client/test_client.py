@@ -239,3 +239,20 @@ def test_retries_are_bounded(server):
     ):
         client.models()
     assert len(seen) == 3
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frames_own_column_as_y_is_no_feature(client, frame):
+    table = frame({"z": X[:, 0], "a": X[:, 1], "power": Y})
+    for y in ("power", table["power"]):
+        model = client.describe(client.fit(table, y, name="client-own", method="svr").ref)
+        assert (model.target, model.features) == ("power", ["z", "a"])
+    assert client.score(table, table["power"], model=model.ref) == client.score(table, model=model.ref)
+    with pytest.raises(InputError, match="Give only one"):
+        client.fit(table, table["power"], target="z")
+
+
+def test_lines_that_the_reader_skips_are_reported(client, plane):
+    file = b"Exported on Monday\n" + FRAME.write_csv().encode()
+    assert "Exported on Monday" in client.predict(file, model=plane).warnings[0]
+    assert "Exported on Monday" in client.score(file, model=plane).warnings[0]
