@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import typer
 from pydantic import ValidationError
 
-from rsvr.core.errors import InputError, RsvrError, suggest
-from rsvr.core.params import Params
+from rsvr.core.errors import InputError, RsvrError
+from rsvr.core.validation import describe_faults
 
 FAILED, BAD_INPUT, FILE_TROUBLE, BUG, PIPE_CLOSED = 1, 2, 3, 70, 141
 
@@ -57,13 +57,7 @@ def _explain(error: Exception) -> tuple[int, str]:
 
 
 def _faulty_option(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    place = [str(part) for part in fault["loc"][:2]]
-    if error.title == "Settings":
-        return f"RSVR_{place[0].upper()}: {fault['msg']}." if place else fault["msg"]
-    if fault["type"] == "extra_forbidden":
-        known = Params.model_fields
-        return (
-            f"Unknown parameter {place[-1]!r}.{suggest(place[-1], known)} The known ones: {', '.join(known)}."
-        )
-    return f"{'.'.join(place)}: {fault['msg']}, not {fault['input']!r}."
+    if error.title != "Settings":
+        return describe_faults(error.errors())
+    fault = error.errors()[0]  # its value is not shown, since it may be a secret
+    return f"RSVR_{str(fault['loc'][0]).upper()}: {fault['msg']}." if fault["loc"] else fault["msg"]

@@ -112,6 +112,7 @@ def test_onnx_export_predicts_the_same(model):
         ("fit line.csv --out m --target why", 2, "'why'"),
         ("fit line.csv --out m --target y --params tua=1", 2, "Did you mean 'tau'?"),
         ("fit line.csv --out m --target y --params C=-1", 2, "params.C"),
+        ("fit line.csv --out m --target y --params p=3 --params epsilon=1", 2, "': epsilon cannot go with"),
         ("fit line.csv --out m --target y --params C", 2, "NAME=VALUE"),
         ("fit line.csv --out m --target y --types x=colour", 2, "'category'"),
         ("fit line.csv --out m --target y --method rsvr --params learning_rate=1e9", 1, "learning_rate"),
@@ -191,6 +192,7 @@ def test_a_bad_setting_is_named(monkeypatch):
     monkeypatch.setenv("RSVR_MAX_ROWS", "many")
     result = rsvr("worker")
     assert (result.exit_code, result.stderr.split(":")[1]) == (2, " RSVR_MAX_ROWS")
+    assert "many" not in result.stderr
 
 
 def test_a_busy_port_is_named():
