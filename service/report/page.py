@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rsvr.core.judging.verdicts import Verdicts
 from rsvr.core.model import Model, Summary
 from rsvr.core.tables import Table
@@ -12,6 +14,8 @@ from rsvr.service.report.templating import render
 
 _WORST_ROWS = 15
 _FEATURES_BESIDE = 3
+_MOST_VALUES = 8
+_FLATTERING = 0.7  # of the measured error: training rows that lie closer give a false idea of new ones
 
 
 class WorstRow(NamedTuple):
@@ -41,6 +45,7 @@ def render_report(
         errors=wording.ERRORS,
         side=SIDE,
         drawn=len(dots),
+        flattering=_is_flattering(dots, summary),
         curve=curve,
         agreement=plots.predicted_against_actual(model, dots) if training and not curve else None,
         effects=[] if curve else plots.effects(model, dots),
@@ -54,6 +59,11 @@ def render_report(
     )
 
 
+def _is_flattering(dots: Dots, summary: Summary) -> bool:
+    measured = summary.metrics.model.median_error or 0.0
+    return len(dots) > 0 and bool(np.median(np.abs(dots.residual)) < _FLATTERING * measured)
+
+
 def _worst_rows(table: Table, verdicts: Verdicts, features: list[str]) -> list[WorstRow]:
     rows = verdicts.worst_first()[:_WORST_ROWS]
     cells = table.take(rows).frame[features].rows() if len(rows) else []
@@ -65,9 +75,11 @@ def _worst_rows(table: Table, verdicts: Verdicts, features: list[str]) -> list[W
 
 def _settings(summary: Summary) -> dict[str, str]:
     def text(value: object) -> str:
+        if isinstance(value, list) and len(value) > _MOST_VALUES:
+            return f"{len(value):,} values, from {text(min(value))} to {text(max(value))}"
         if isinstance(value, list):
             return ", ".join(map(text, value))
-        return wording.number(value) if isinstance(value, float) else str(value)
+        return wording.number(value) if isinstance(value, int | float) else str(value)
 
     settings = {"method": summary.method, "centres": summary.centres, **summary.params}
     return {key: text(value) for key, value in settings.items()}

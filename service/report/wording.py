@@ -14,7 +14,9 @@ ERRORS = {
 }
 
 _LONG_DECIMAL = re.compile(r"-?\d{1,4}\.\d{7,}(e[-+]\d\d)?")
+_NEGATIVE = re.compile(r"-[\d.,]+")
 _SAME = 0.03  # errors closer than this share are called equal
+_MEDIAN_WOBBLE = 1.17  # the relative standard error of the median size of n normal errors, times √n
 _ROUNDING = 1e-9  # of the target's size: smaller errors are called none
 
 
@@ -59,7 +61,8 @@ def cell(value: object) -> str:
     if value is None:
         return "–"
     text = str(value)
-    return f"{float(text):.6g}" if _LONG_DECIMAL.fullmatch(text) else shorten(text)
+    text = f"{float(text):.6g}" if _LONG_DECIMAL.fullmatch(text) else shorten(text)
+    return text.replace("-", "−") if _NEGATIVE.fullmatch(text) else text
 
 
 def by_relevance(summary: Summary) -> list[tuple[str, float]]:
@@ -90,9 +93,17 @@ def _comparison(summary: Summary) -> str:
     typical = _difference(ours.median_error, theirs.median_error, summary)
     overall = _difference(ours.trusted_rmse, theirs.trusted_rmse, summary)
     text = f", {' '.join(typical)} than plain SVR" if typical else ", about the same as plain SVR"
+    if typical and _could_be_chance(summary):
+        text, typical = f"{text}, which on {summary.metrics.rows:,} rows could be chance", None
     if overall and (not typical or overall[1] != typical[1]):
         text += f", though its RMSE on trusted rows is {' '.join(overall)}"
     return text
+
+
+def _could_be_chance(summary: Summary) -> bool:
+    metrics = summary.metrics
+    low, high = sorted(side.median_error or 0.0 for side in (metrics.model, metrics.svr))
+    return high < low * math.exp(2 * _MEDIAN_WOBBLE / math.sqrt(metrics.rows))
 
 
 def _difference(ours: float | None, theirs: float | None, summary: Summary) -> tuple[str, str] | None:

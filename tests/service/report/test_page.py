@@ -124,7 +124,27 @@ def test_the_opening_is_honest(wave, ours, words):
         update={"median_error": 1.0, "trusted_rmse": 2.0, "trusted_r2": 0.9}
     )
     metrics = summary.metrics.model_copy(update={"svr": theirs, "model": theirs.model_copy(update=ours)})
+    metrics = metrics.model_copy(update={"rows": 10_000})
     assert words in wording.headline(summary.model_copy(update={"metrics": metrics}))
+
+
+@pytest.mark.parametrize(("error", "chance"), [(0.2, False), (0.8, True), (1.25, True), (5, False)])
+def test_a_small_difference_on_few_rows_is_called_chance_whichever_way_it_goes(wave, error, chance):
+    summary = wave[0].summary
+    sides = {
+        side: summary.metrics.svr.model_copy(update={"median_error": value})
+        for side, value in (("model", error), ("svr", 1.0))
+    }
+    metrics = summary.metrics.model_copy(update={**sides, "rows": 20})
+    headline = wording.headline(summary.model_copy(update={"metrics": metrics}))
+    assert ("on 20 rows could be chance" in headline) == chance
+
+
+def test_training_rows_that_flatter_the_model_are_called_so():
+    noise = {"x": X, "y": np.random.default_rng(1).normal(size=80)}
+    for tau, flattering in ((0.01, True), (100, False)):
+        model, training = fitted(noise, method="svr", params={"tau": tau, "C": 10})
+        assert ("The model has seen these rows" in render_report(model, "m", training)) == flattering
 
 
 def test_ticks_say_where_they_stand():
