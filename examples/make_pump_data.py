@@ -15,11 +15,15 @@ def true_power(flow: np.ndarray) -> np.ndarray:
 
 def pump_log(seed: int = 7) -> pl.DataFrame:
     random = np.random.default_rng(seed)
-    flow = 5 + 95 * random.beta(1.2, 1.2, ROWS)
+    demand = 0.5 - 0.5 * np.cos(np.arange(ROWS) * 2 * np.pi / 96)  # a reading every quarter of an hour
+    demand[400:480] = np.linspace(0.62, 0.9, 80)  # one long, busy shift
+    flow = 8 + 88 * demand + random.normal(0, 2, ROWS)
     power = true_power(flow) + random.normal(0, 0.12 + 0.005 * flow)
 
-    power[200:245] = 6.2  # the meter sticks for a while
-    dropouts, spikes = np.split(random.choice(np.r_[:200, 245:ROWS], 75, replace=False), [25])
+    power[400:480] = power[399]  # the meter sticks all through that shift
+    power[110:160] += 4  # for half a day, a heater draws from the same line
+    others = np.r_[:110, 160:399, 480:ROWS]
+    dropouts, spikes = np.split(random.choice(others, 30, replace=False), [15])
     power[dropouts] = 0
     power[spikes] += random.uniform(3, 9, len(spikes))
     return pl.DataFrame({"flow": flow.round(1), "power_kw": power.round(2)})
