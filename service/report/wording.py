@@ -93,17 +93,19 @@ def _comparison(summary: Summary) -> str:
     typical = _difference(ours.median_error, theirs.median_error, summary)
     overall = _difference(ours.trusted_rmse, theirs.trusted_rmse, summary)
     text = f", {' '.join(typical)} than plain SVR" if typical else ", about the same as plain SVR"
-    if typical and _could_be_chance(summary):
-        text, typical = f"{text}, which on {summary.metrics.rows:,} rows could be chance", None
+    rows = summary.metrics.rows
+    if typical and _could_be_chance(ours.median_error, theirs.median_error, rows):
+        text, typical = f"{text}, which on {rows:,} rows could be chance", None
+    if _could_be_chance(ours.trusted_rmse, theirs.trusted_rmse, rows):
+        return text
     if overall and (not typical or overall[1] != typical[1]):
         text += f", though its RMSE on trusted rows is {' '.join(overall)}"
     return text
 
 
-def _could_be_chance(summary: Summary) -> bool:
-    metrics = summary.metrics
-    low, high = sorted(side.median_error or 0.0 for side in (metrics.model, metrics.svr))
-    return high < low * math.exp(2 * _MEDIAN_WOBBLE / math.sqrt(metrics.rows))
+def _could_be_chance(ours: float | None, theirs: float | None, rows: int) -> bool:
+    low, high = sorted((ours or 0.0, theirs or 0.0))
+    return high < low * math.exp(2 * _MEDIAN_WOBBLE / math.sqrt(rows))
 
 
 def _difference(ours: float | None, theirs: float | None, summary: Summary) -> tuple[str, str] | None:
