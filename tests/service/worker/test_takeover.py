@@ -14,7 +14,9 @@ def is_gone(process):
     return True
 
 
-def test_a_job_outlives_its_workers_and_no_process_does(connect, start_worker, database_url, eventually):
+def test_a_job_outlives_its_workers_and_no_process_does(
+    connect, start_worker, database_url, database, eventually
+):
     api = connect(database_url)
     job = api.submit(options=api.ENDLESS)
 
@@ -26,6 +28,9 @@ def test_a_job_outlives_its_workers_and_no_process_does(connect, start_worker, d
     assert (api.jobs.get(job.id).status, api.jobs.workers_alive()) == ("queued", 0)
     assert worker.records("fit started")[0]["job_id"] == job.id
     assert '"level": "error"' not in worker.log
+    with database.read() as connection:
+        turns = "workflow_status" if database.is_sqlite else "dbos.workflow_status"
+        assert "ENQUEUED" in connection.exec_driver_sql(f"SELECT status FROM {turns}").scalars().all()
 
     worker = start_worker(database_url=database_url, worker_lease=LEASE)
     api.running(job, attempt=2)
