@@ -27,6 +27,16 @@ def _peak(X: Floats) -> Floats:
     return _wave(X) + 25 * np.exp(-(((X[:, 0] - 6) / 0.08) ** 2) / 2)
 
 
+def _rare_level(seed: int) -> Case:
+    """One row in thirty is of a kind for which the machine is off."""
+    case, rng = _case(_surface, 4, _none)(seed), np.random.default_rng([seed, 1])
+    off, off_test = rng.random(ROWS) < 1 / 30, rng.random(len(case.y_test)) < 1 / 30
+    y, spoiled = spoil(np.where(off, 15, case.y), 0.1, (-1, 1), rng)
+    return Case(
+        np.c_[case.X, off], y, spoiled, np.c_[case.X_test, off_test], np.where(off_test, 15, case.y_test)
+    )
+
+
 def _none(X: Floats, y: Floats, rng: Rng) -> Floats:
     return y
 
@@ -93,5 +103,6 @@ FAULTS: dict[str, Callable[[int], Case]] = {
     "growing noise, 10% shifted": _case(_wave, 1, _shifted(0.1, -1, 1), lambda X: 0.02 + 0.02 * X[:, 0] ** 2),
     "a narrow real peak, clean": _case(_peak, 1, _none),
     "a narrow real peak, 10% shifted": _case(_peak, 1, _shifted(0.1, -1, 1)),
+    "a rare category, 10% shifted": _rare_level,
     "40 columns, 5 of use, 10% shifted": lambda seed: friedman(ROWS, 40, seed),
 }

@@ -32,6 +32,7 @@ from rsvr.core.params import KernelName
 Reals = NDArray[np.floating[Any]]
 
 _NAMES: tuple[KernelName, ...] = get_args(KernelName)
+# In the order of KernelName, which begins with the kernels that are functions of distance.
 GAUSSIAN, MATERN, EXPONENTIAL, BSPLINE, TANH, LINEAR = range(len(_NAMES))
 
 _TILE = 512  # centres at a time: their values stay in the first-level cache

@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from rsvr.core.arrays import Indices, spread_rows
+from rsvr.core.arrays import Floats, Indices, spread_rows
 from rsvr.core.errors import InputError
 from rsvr.core.judging.domain import Domain
 from rsvr.core.judging.judge import Judge
 from rsvr.core.judging.verdicts import Verdicts
 from rsvr.core.methods import arrbfn, auto, rsvr, svr
 from rsvr.core.methods.contract import HeldOut, Method, Sample
+from rsvr.core.methods.scaling import target_scale
 from rsvr.core.metrics import Trial, relevance
 from rsvr.core.model import DataSummary, Model, Summary, judge_table
 from rsvr.core.network import Predictor
@@ -26,6 +27,7 @@ METHODS: dict[MethodName, Method] = {"auto": auto, "svr": svr, "rsvr": rsvr, "ar
 _FOLDS = 5
 # Further folds are fitted until this many rows have been held out.
 _ENOUGH_TO_MEASURE, _ENOUGH_TO_CALIBRATE = 20, 200
+_WILDEST = 1e40
 _MOST_TRIAL_ROWS = 50_000
 
 
@@ -62,7 +64,7 @@ class Training:
         self._table, self._method, self._progress = table, options.method, progress
         self._dataset = dataset = prepare(table, options)
         self._params = _checked_params(dataset, options)
-        self._sample = Sample(dataset.X, dataset.y, dataset.weights)
+        self._sample = Sample(dataset.X, _tamed(dataset.y), dataset.weights)
         self._test = None if test is None else _test_sample(dataset.encoding, test)
         self.encoding = dataset.encoding
         self.fit = METHODS[self._method].fit(
@@ -105,7 +107,7 @@ class Training:
             data=DataSummary(
                 rows_read=dataset.rows_read,
                 rows_used=len(dataset.y),
-                target_mean=float(dataset.y.mean()),
+                target_mean=float(np.sum(dataset.y / len(dataset.y))),
                 rows_flagged=int(self.verdicts.outlier.sum()),
             ),
             history=fit.history,
@@ -156,9 +158,18 @@ def _test_sample(encoding: Encoding, test: Table) -> Sample:
         X, y = encoding.encode(test).X, encoding.targets(test)
     except InputError as error:
         raise InputError(f"In 'test': {error}") from error
-    if np.isnan(y).all():
+    known = ~np.isnan(y)
+    if not known.any():
         raise InputError(f"No row of 'test' has a value for {encoding.target!r}.")
-    return Sample(X, y, np.ones(len(y))).take(~np.isnan(y))
+    return Sample(X[known], _tamed(y[known]), np.ones(known.sum()))
+
+
+def _tamed(y: Floats) -> Floats:
+    """Sentinels as large as the largest float, brought down to where their squares are finite."""
+    if np.abs(y).max() < _WILDEST:
+        return y
+    centre, spread = target_scale(y)
+    return np.clip(y, centre - _WILDEST * spread, centre + _WILDEST * spread)
 
 
 def warm_up() -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from rsvr.core.arrays import Floats
-from rsvr.core.errors import InputError, TooLargeError
+from rsvr.core.errors import FitError, InputError, TooLargeError
 from rsvr.core.model import Model
 from rsvr.core.tables import Limits, parse_json
 
@@ -62,6 +62,8 @@ def load_model(data: bytes, limits: Limits = _DEFAULT_LIMITS) -> Model:
 
 def _pack(value: Any, path: str, arrays: dict[str, bytes]) -> Any:
     if isinstance(value, np.ndarray):
+        if not np.isfinite(value).all():
+            raise FitError("The model's numbers overflow. Rescale the columns that are very large or small.")
         arrays[path] = value.astype("<f8").tobytes()
         return {"file": path, "shape": value.shape}
     if dataclasses.is_dataclass(value):

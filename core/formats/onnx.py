@@ -5,6 +5,7 @@ ONNX's own SVM operators hold float32, which large weights of both signs would n
 
 import math
 from functools import reduce
+from typing import assert_never
 
 import numpy as np
 
@@ -105,9 +106,12 @@ def _kernel(points: Value, network: Network) -> Value:
     squares = reduce(Value.__add__, (gap * gap for gap in gaps))
     if name == "gaussian":
         return (squares * (-0.5 * network.sharpness if len(network.sharpness) else -0.5)).op("Exp")
-    reach = (squares * (3 if name == "matern" else 1)).op("Sqrt")
-    falloff = reach.op("Neg").op("Exp")
-    return (reach + 1) * falloff if name == "matern" else falloff
+    if name == "matern":
+        reach = (squares * 3).op("Sqrt")
+        return (reach + 1) * reach.op("Neg").op("Exp")
+    if name == "exponential":
+        return squares.op("Sqrt").op("Neg").op("Exp")
+    assert_never(name)
 
 
 def _cubed(gap: Value, support: float) -> Value:

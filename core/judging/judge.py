@@ -12,6 +12,7 @@ from rsvr.core.judging.noise import Noise, fit_noise, target_spread
 _COVERAGES = np.r_[0:0.99:0.01, 0.99:0.9995:0.001]
 _MOST_ROWS = 50_000
 _PRIOR_ROWS = 10
+_HIGHEST_SCORE = 1e100  # its square is finite
 _WIDENING = 2.0  # in target spreads, for each width of remoteness
 
 
@@ -59,5 +60,6 @@ class Judge:
 
     def weigh(self, X: Floats, y: Floats, predictions: Floats) -> tuple[Floats, Mask]:
         """Each row's score, and whether it is an outlier. A row with no target scores NaN, and is none."""
-        errors, levels = y - predictions, self.expected_error(X, predictions, self.domain.remoteness(X))
+        levels = self.expected_error(X, predictions, self.domain.remoteness(X))
+        errors = np.clip(y - predictions, -_HIGHEST_SCORE * levels, _HIGHEST_SCORE * levels)
         return np.abs(errors) / levels, self.noise.mixture.is_fault(errors, levels)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from rsvr.core.errors import InputError
+from rsvr.core.formats.archive import dump_model, load_model
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import table_from_columns
 from rsvr.core.training import check, train
@@ -129,3 +130,14 @@ def test_a_width_for_each_feature_covers_all_its_columns():
     assert model.start.tau.tolist() == [1, 2, 3, 3, 3]
     with pytest.raises(InputError, match="'tau' has 2 widths, but the model uses 3"):
         check(table_from_columns(data), FitOptions(target="y", params={"tau": [1, 2]}))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("sentinel", [-3.4e38, 1.7e308])
+def test_a_sentinel_as_large_as_the_largest_float_is_only_an_outlier(method, sentinel):
+    data = columns(60, spoiled=0)
+    data["y"][[7, 30]] = sentinel
+    result = trained(data, method=method)
+    assert sorted(result.verdicts.worst_first()[:2]) == [7, 30]
+    assert np.abs(result.verdicts.prediction).max() < 3
+    assert load_model(dump_model(result.model)).summary == result.model.summary

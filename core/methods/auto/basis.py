@@ -11,7 +11,8 @@ from rsvr.core.kernels import Kernel
 from rsvr.core.methods.auto.prior import JITTER, LEVEL_VARIANCE, Prior
 from rsvr.core.network import Network, NetworkSum
 
-_FEWEST_CENTRES, _MOST_CENTRES = 1000, 4000
+_SMALLEST_BUDGET, _LARGEST_BUDGET = 1000, 4000
+_FREE_CENTRES = 100  # so few cost next to nothing
 _WORK = 3e11  # rows times centres squared
 _CANDIDATES_PER_CENTRE, _MOST_CANDIDATES = 3, 5000
 _LEAST_SIGNAL = 1.0  # over the noise, summed over the rows, for which a centre is worth its cost
@@ -45,21 +46,22 @@ class Basis:
     @classmethod
     def choose(cls, prior: Prior, X: Floats, rows: int) -> "Basis":
         """Pivoted Cholesky ranks each kernel's candidates. Those stay that explain most of the other rows."""
-        budget = int(np.clip(np.sqrt(_WORK / rows), _FEWEST_CENTRES, _MOST_CENTRES))
+        budget = int(np.clip(np.sqrt(_WORK / rows), _SMALLEST_BUDGET, _LARGEST_BUDGET))
         X = X[spread_rows(len(X), min(_CANDIDATES_PER_CENTRE * budget, _MOST_CANDIDATES))]
-        least = max(_LEAST_SIGNAL * prior.noise / rows, 10 * JITTER * prior.variance)
+        least = max(_LEAST_SIGNAL * prior.noise / rows, 300 * JITTER * prior.variance)
         empty, ranked, gains = prior.empty_networks(), [], []
         for network, kernel, amplitude in zip(empty, prior.stand_ins, prior.amplitudes, strict=True):
             points = network.place(X)
             factor, order, rank, _ = dpstrf(
-                kernel.matrix(points, points).T, least / amplitude, overwrite_a=True
+                kernel.matrix(points, points).T, least / amplitude / 30, overwrite_a=True
             )
             factor = np.triu(factor[: min(rank, budget)])
             ranked.append((points[order[: len(factor)] - 1], factor))
             own, whole = factor.diagonal() ** 2, np.einsum("ij,ij->i", factor, factor)
             gain = amplitude * ((whole - own) / len(X) + own / rows)
             gains.append(np.maximum.accumulate(gain[::-1])[::-1])  # a centre comes with those before it
-        cut = max(np.sort(np.concatenate(gains))[-budget:][0], min(least, gains[0][0]))
+        ordered = np.sort(np.concatenate(gains))
+        cut = np.clip(least, ordered[-budget:][0], ordered[-_FREE_CENTRES:][0])
         parts, missed = [], 0.0
         for network, amplitude, (centres, factor), gain in zip(
             empty, prior.amplitudes, ranked, gains, strict=True

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.spatial import KDTree
 
-from rsvr.core.arrays import Floats, Indices, Mask
+from rsvr.core.arrays import Floats, Indices, Mask, spread_rows
 from rsvr.core.judging.noise import target_spread
+from rsvr.core.methods.scaling import feature_scales
 
 _LARGEST_SHARE = 0.35
 _MOST_RUNS = 6  # more are a pattern of the process
@@ -40,7 +42,11 @@ def find_episodes(X: Floats, y: Floats, predictions: Floats) -> list[Episode]:
     episodes += [Episode(order[spell]) for order in orders for spell in _stuck_spells(y[order], spread)]
     # A jump is plainest in the targets along a curve, and in the errors where other features move too.
     for order, values in product(orders, (y, y - predictions)) if len(y) >= 4 * _NARROWEST_WINDOW else ():
-        runs = (order[run] for run in _runs(*_jumps(values[order], predictions[order], spread), len(y)))
+        places, steps, foreseen = _jumps(values[order], predictions[order], spread)
+        runs = [order[run] for run in _runs(places[~foreseen], steps[~foreseen], len(y))]
+        if values is not y and foreseen.any():
+            # Where a feature switches too, the run may be a regime of its own, unless other rows share it.
+            runs += [order[run] for run in _runs(places, steps, len(y)) if _lies_among_others(X, order[run])]
         episodes += [Episode(rows, (rows[:1], rows[-1:])) for rows in runs]
     return episodes if rows_of(episodes, len(y)).mean() <= _LARGEST_SHARE else []
 
@@ -52,8 +58,10 @@ def rows_of(episodes: list[Episode], count: int) -> Mask:
     return inside
 
 
-def _jumps(values: Floats, predictions: Floats, spread: float) -> tuple[Indices, Floats]:
-    """The rows at which the values move at once from one level to another, and by how much."""
+def _jumps(values: Floats, predictions: Floats, spread: float) -> tuple[Indices, Floats, Mask]:
+    """The rows at which the values move at once from one level to another, by how much, and whether the
+    predictions do so too.
+    """
     width = int(np.clip(len(values) // 16 * 2 + 1, _NARROWEST_WINDOW, _WIDEST_WINDOW))
     places = np.arange(width, len(values) - width + 1)
     places = places[np.abs(values[places] - values[places - 1]) > _LEAST_JUMP * spread]
@@ -74,12 +82,17 @@ def _jumps(values: Floats, predictions: Floats, spread: float) -> tuple[Indices,
         & (np.abs(values[places] - values[places - 1] - steps) < sizes / 2)
     )
     places, steps = places[abrupt], steps[abrupt]
-    # Where a feature switches, the predictions jump too, and stay.
     foreseen = np.minimum(
         (predictions[places] - predictions[places - 1]) / steps, np.diff(sides(predictions)[1])[:, 0] / steps
     )
-    unexplained = foreseen < 0.4
-    return places[unexplained], steps[unexplained]
+    return places, steps, foreseen > 0.4
+
+
+def _lies_among_others(X: Floats, rows: Indices) -> bool:
+    """Whether a fair share of these rows have their nearest neighbour elsewhere."""
+    points = X / feature_scales(X)[1]
+    nearest = KDTree(points).query(points[rows[spread_rows(len(rows), 100)]], [2])[1]
+    return bool(np.isin(nearest, rows).mean() < 0.75)
 
 
 def _runs(places: Indices, steps: Floats, count: int) -> list[slice]:
@@ -113,7 +126,9 @@ def _misplaced_piles(y: Floats, error_sizes: Floats) -> list[Episode]:
     """The rows of a value that repeats far more than others do, wherever the features happen to be."""
     values, counts = np.unique(y, return_counts=True)
     piled = counts >= max(_SHORTEST_STUCK, 5 * np.quantile(counts, 0.9, method="lower"), 0.02 * len(y))
-    piled[[0, -1]] = False  # a pile at either end is a limit of the process, such as zero output
+    # A pile at either end of the sound targets is a limit of the process, such as zero output.
+    low, high = np.quantile(y[error_sizes <= np.median(error_sizes)], [0.02, 0.98])
+    piled &= (low < values) & (values < high)
     piles = (y == value for value in values[piled])
     return [
         Episode(np.flatnonzero(pile))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import Bounds, OptimizeResult, minimize
 
-from rsvr.core.arrays import Floats
+from rsvr.core.arrays import Floats, spread_rows
 from rsvr.core.methods.auto.covariance import group_surprise
 from rsvr.core.methods.auto.prior import JITTER, Placement, Prior, Values
 from rsvr.core.methods.auto.process import neighbourhoods
@@ -40,6 +40,7 @@ BELIEFS = {
     "skew": Belief(2.0, -7, 7, 0.5),
 }
 _SHARED_REACH = 0.1  # the variance of that common move, over each reach's own
+_THINNING = 8
 _NUDGE = 1e-6
 
 
@@ -47,7 +48,12 @@ class Evidence:
     """Of a sample, in neighbourhoods of about `size` rows that the given prior finds close together."""
 
     def __init__(self, prior: Prior, sample: Sample, size: int) -> None:
-        nearby = neighbourhoods(Placement(prior, sample.X).points, size)
+        points = Placement(prior, sample.X).points
+        nearby = neighbourhoods(points, size)
+        if len(nearby) >= _THINNING / 2:
+            # Among many rows a neighbourhood is tiny. Those of a thinned sample see the larger shapes.
+            thinned = spread_rows(len(sample), len(sample) // _THINNING)
+            nearby += [thinned[rows] for rows in neighbourhoods(points[:, thinned], size)]
         self._sample = sample.take(np.concatenate(nearby))
         self._groups = list(starmap(slice, pairwise(np.cumsum([0, *map(len, nearby)]))))
 

@@ -103,12 +103,12 @@ class Prior:
         return replace(self, straight=straight, unit=unit, values=values, means=means)
 
     def doubting_the_noise(self) -> "Prior":
-        """This prior, with most of its noise handed to the roughest kernel, if that has faded.
+        """This prior, with most of its noise handed to the roughest kernel, which starts afresh.
 
-        What passes for noise is often fine detail along a few features. A faded kernel has no gradient
-        toward it, so the search would never find it; and if it is noise after all, the search hands it back.
+        What passes for noise is often fine detail along a few features. A kernel that has faded has no
+        gradient toward it. If it is noise after all, the search hands it back.
         """
-        if len(self.kernels) == 1 or self.amplitudes[-1] >= self.noise:
+        if len(self.kernels) == 1:
             return self
         amplitude, reach = self.values["amplitude"].copy(), self.values["reach"].copy()
         amplitude[-1], reach[-1] = np.log(self.noise + self.amplitudes[-1]), self.means["reach"][-1]

@@ -6,6 +6,7 @@ from rsvr.core.arrays import Floats, Mask, spread_rows
 from rsvr.core.judging.noise import fit_noise, target_spread
 from rsvr.core.methods import svr
 from rsvr.core.methods.auto.episodes import find_episodes, rows_of
+from rsvr.core.methods.auto.regimes import find_regimes
 from rsvr.core.methods.auto.trust import Trust, within_bound
 from rsvr.core.methods.contract import Sample
 from rsvr.core.methods.scaling import robust_scale
@@ -34,11 +35,12 @@ def begin(sample: Sample, params: Params) -> tuple[Network, Trust]:
     )
     plain, stiff = svr.fit(few, params).start, svr.fit(few, stiffer).start.predict(sample.X)
     episodes = find_episodes(sample.X, sample.y, stiff)
-    trusted = ~rows_of(episodes, len(sample))
-    open_ = sample.take(trusted)
-    trusted[trusted.copy()] = _unremarkable(open_, plain.predict(open_.X)) & _unremarkable(
-        open_, stiff[trusted]
-    )
+    open_, trusted = ~rows_of(episodes, len(sample)), np.zeros(len(sample), dtype=bool)
+    rest = sample.take(open_)
+    trusted[open_] = _unremarkable(rest, plain.predict(rest.X)) & _unremarkable(rest, stiff[open_])
+    regimes = find_regimes(sample.X, sample.y, sample.y - stiff, ~trusted, spread)
+    episodes = [episode for episode in episodes if regimes[episode.rows].mean() < 0.5]
+    trusted = (trusted | regimes) & ~rows_of(episodes, len(sample))
     bound = _BOUND if params.outlier_fraction is None else params.outlier_fraction
     return plain, Trust(sample.weights * within_bound(trusted, sample.y - stiff, bound), episodes, bound)
 

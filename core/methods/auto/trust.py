@@ -10,9 +10,9 @@ from rsvr.core.methods.auto.episodes import Episode, rows_of
 from rsvr.core.methods.auto.peaks import find_peaks
 from rsvr.core.methods.auto.prior import Placement, Prior
 from rsvr.core.methods.auto.process import held_out
+from rsvr.core.methods.auto.regimes import find_regimes
 from rsvr.core.methods.contract import Sample
 
-_HETERO = 0.5
 _PRECISIONS = (0.01, 100.0)
 
 
@@ -31,27 +31,31 @@ class Trust:
     def revised(self, prior: Prior, sample: Sample, neighbourhood: int) -> "Trust":
         """Judge each row by its error when it is left out, against the error to be expected there."""
         points, open_ = Placement(prior, sample.X).points, ~self.barred
-        means, variances = held_out(prior, points, prior.even(sample.y), self.weights, neighbourhood)
+        evened = prior.even(sample.y)
+        means, variances = held_out(prior, points, evened, self.weights, neighbourhood)
         predictions = prior.restore(means)
         errors, spread = sample.y - predictions, target_spread(sample.y[open_], predictions[open_])
         expected = prior.link.stretch(predictions) * np.sqrt(variances + prior.noise)
         expected /= np.median(expected)
         noise = fit_noise(sample.X[open_], predictions[open_], errors[open_], spread, expected[open_])
         factors = noise.level(sample.X, predictions)
-        levels = factors * expected
+        # Where the link magnifies an error, so does the fit.
+        evened_errors = (evened - means) * prior.unit * prior.link.stretch(predictions)
+        levels = factors * expected / np.maximum(np.abs(evened_errors) / (np.abs(errors) + factors), 1)
 
         trusted = ~noise.mixture.is_fault(errors, levels)
         episodes = [episode for episode in self.episodes if not episode.is_refuted(trusted)]
         open_ = ~rows_of(episodes, len(sample))
         heights = spread + np.abs(predictions - prior.link.centre)
         trusted |= find_peaks(points[0], errors, levels, ~trusted & open_, heights)
+        trusted |= find_regimes(sample.X, sample.y, errors, ~trusted & open_, spread)
         trusted = within_bound(trusted & open_, errors / levels, self.bound)
         return Trust(sample.weights * trusted * precisions(factors, factors[trusted]), episodes, self.bound)
 
 
 def precisions(levels: Floats, usual: Floats) -> Floats:
     """Noisier rows count less, though by less than their variance says, since the levels are estimates."""
-    return np.clip((np.exp(np.log(usual).mean()) / levels) ** (2 * _HETERO), *_PRECISIONS)
+    return np.clip(np.exp(np.log(usual).mean()) / levels, *_PRECISIONS)
 
 
 def within_bound(trusted: Mask, scores: Floats, bound: float) -> Mask:

@@ -80,3 +80,11 @@ def test_categories_times_and_gaps_are_encoded_in_the_graph():
 def test_a_feature_with_the_name_of_the_output_is_refused():
     with pytest.raises(InputError, match="'predictions' cannot be exported"):
         to_onnx(fitted({"predictions": [0.0, 1, 2, 3], "y": [0.0, 1, 4, 9]}))
+
+
+def test_a_screened_wide_model_exports():
+    X = np.random.default_rng(0).normal(size=(120, 40))
+    columns = {f"c{k}": X[:, k] for k in range(40)} | {"y": np.sin(X[:, 3]) + X[:, 30]}
+    model = fitted(columns)
+    assert len(model.network.parts[0].columns) < 40
+    assert_same(model, columns)

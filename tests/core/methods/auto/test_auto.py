@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.cases import friedman, load_case
+from benchmarks.cases import friedman, load_case, spoil
 from benchmarks.faults import FAULTS
 from rsvr import RobustSVR
 
@@ -141,3 +141,26 @@ def test_a_standing_wind_turbine_is_flagged(public_data):
 def test_spoiled_concrete(public_data):
     case = load_case(public_data, "concrete", "shifted")
     assert case.error(fitted(case.X, case.y).predict(case.X_test)) < 0.3
+
+
+def test_a_capped_target_keeps_its_cap_among_outliers_on_both_sides():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(600, 2))
+    sound = np.minimum(np.exp(3 * X[:, 0] * X[:, 1] + rng.normal(0, 0.4, 600)), 7)
+    y, spoiled = spoil(sound, 0.1, (-1, 1), rng)
+    assert fitted(X, y).outliers_[(sound == 7) & ~spoiled].mean() < 0.2
+
+
+def test_a_shifted_run_that_begins_with_a_change_of_setting():
+    rng = np.random.default_rng(0)
+    setting = np.repeat(rng.permutation(np.tile(np.arange(5.0), 3)), 40) + rng.normal(0, 0.15, 600)
+    run = np.arange(600) // 40 == 7
+    model = fitted(setting, 2 * setting + rng.normal(0, 0.1, 600) + 3 * run)
+    assert (model.outliers_ == run).mean() > 0.99
+
+
+def test_a_wide_table_is_screened_and_still_takes_every_column():
+    case = friedman(600, 60)
+    model = fitted(case.X, case.y)
+    assert case.error(model.predict(case.X_test)) < 0.13
+    assert sorted(np.argsort(model.params_["tau"])[:5]) == [0, 1, 2, 3, 4]
