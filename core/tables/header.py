@@ -20,7 +20,7 @@ _UNIT = re.compile(
     r"|[kmcnuhMG]?(?:[mgsltKVAWJN]|Pa|Hz|Wh|VA|bar|mol|m[23]|L)|[CFh]|dB"
     r"|(?i:units?|deg.{0,8}|sec\w*|min\w*|hours?|days?|years?|volts?|amps?|watts?|percent|pp[mb]|rpm|psi|mph"
     r"|lbs?|ft|in|pcs|count|usd|eur|gbp|utc|[ymdhs]{2,4}[-/.: ymdhs]*|yr|mo|dy|hr|mn"
-    r"|ts|rn|avg|smp|max|tot)"
+    r"|\d{1,3}[sdn]|ts|rn|avg|smp|max|tot)"
 )
 
 

@@ -1,6 +1,7 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, with percent or currency signs."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -36,11 +37,16 @@ _HAS_DIGIT = re.compile("[0-9]").search
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 # Applied in order, they leave a sign, digits and marks. Accountants write -5 as (5) or 5-.
 _UNDRESS = [(_DECORATION, ""), ("^[−–]", "-"), (r"^\((.+)\)$", "-${1}"), ("^([0-9.,]+)-$", "-${1}")]
+_UNDRESS += [("[dD]([-+][0-9]{2,3})$", "e${1}")]  # Fortran's exponent
 _UNDRESS_ONE = [(re.compile(pattern), new.replace("${1}", r"\1")) for pattern, new in _UNDRESS]
+_SIGNS = re.compile(_SIGN)
+_SYNONYMS = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "kr.": "kr"}
+_FRACTION = re.compile("-?0?[.,][0-9]+").fullmatch
 _WITH_UNIT = re.compile(r"[-+−]?[0-9][0-9.,]*(?:\s([^\W\d][\w/.]{0,11}|°.?)|(°.?|[a-z]{2,3}|[ms]))")
 _BOOLEANS = {spell(word): digit for word, digit in [("true", "1"), ("false", "0")] for spell in LETTER_CASES}
 _EDGES = " \t%$€£"
 _SAMPLE = 100
+_HABIT = 3  # the uses that make a sign the column's own
 
 
 class Notation(BaseModel):
@@ -132,8 +138,23 @@ def _read_text(name: str, text: pl.Series, source: Source, trained: Notation | N
             mark = mark or _point_or_refuse(name, bare, point_is_usual)
         found = _convert(bare.replace(_BOOLEANS), mark or ".").to_numpy()
         values[hard], unreadable[hard] = np.where(np.isfinite(found), found, np.nan), ~np.isfinite(found)
+    if (odd := _in_other_units(text, sample)) is not None:
+        values[odd], unreadable = np.nan, odd if unreadable is None else unreadable | odd
     telling = mark == "," or has_commas or source.options.decimal
     return Reading(values, unreadable, Notation(decimal=mark if telling else None, unit=known.unit))
+
+
+def _in_other_units(text: pl.Series, sample: Sequence[str]) -> Mask | None:
+    """The cells whose sign sets them apart from the rest: ¥5 among dollars, or 5% among fractions."""
+    signs = [_SYNONYMS.get(found[0], found[0]) if (found := _SIGNS.search(cell)) else None for cell in sample]
+    uses = Counter(filter(None, signs))
+    unsigned = [cell for cell, sign in zip(sample, signs, strict=True) if not sign and cell != "0"]
+    if len(uses) > 1 and max(uses.values()) >= _HABIT:
+        usual = max(uses, key=uses.__getitem__)
+        return (text.str.extract(_SIGN, 0).replace(_SYNONYMS) != usual).fill_null(False).to_numpy()
+    if "%" in uses and len(unsigned) > 1 and all(map(_FRACTION, unsigned)):
+        return text.str.contains("%", literal=True).fill_null(False).to_numpy()
+    return None
 
 
 def _read_easy_cells(text: pl.Series, mark: DecimalMark | None, has_commas: bool) -> Floats:

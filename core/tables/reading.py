@@ -6,15 +6,13 @@ import io
 import math
 import re
 import zlib
-from typing import Any
 
 import charset_normalizer
 import numpy as np
 
 from rsvr.core.errors import InputError, TooLargeError
-from rsvr.core.tables.building import Columnar, table_from_array, table_from_columns, table_from_rows
 from rsvr.core.tables.delimited import LONGEST_LINE, SPARE_LINES, count_lines, read_delimited, replace_head
-from rsvr.core.tables.documents import parse_document
+from rsvr.core.tables.json_files import read_json_file
 from rsvr.core.tables.options import DEFAULT_LIMITS, INFER, Limits, ReadOptions
 from rsvr.core.tables.parquet import read_parquet
 from rsvr.core.tables.table import Table
@@ -22,7 +20,6 @@ from rsvr.core.tables.workbook import read_workbook
 
 _GZIP, _ZIP, _PARQUET, _OLD_OFFICE = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0"
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[\[\]{]|\{\s*["}])')
-_JSON_LINES = re.compile(rb"\s*\{[^\n]*\}\s*\n\s*\{")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -40,10 +37,12 @@ def read_table(data: bytes, options: ReadOptions = INFER, limits: Limits = DEFAU
         return read_parquet(data, options, limits)
     if data.startswith(_OLD_OFFICE):
         raise InputError("The file is an xls workbook, or has a password. Save it as xlsx, with no password.")
-    text = _to_utf8(data)
+    text = _unfenced(_to_utf8(data))
     if not text or text.isspace():
         raise InputError(f"The file is empty. {_FORMATS}")
-    return _read_json(text, options, limits) if _JSON.match(text) else read_delimited(text, options, limits)
+    return (
+        read_json_file(text, options, limits) if _JSON.match(text) else read_delimited(text, options, limits)
+    )
 
 
 def _gunzip(data: bytes, limits: Limits) -> bytes:
@@ -94,32 +93,6 @@ def _start_of_ascii(data: bytes) -> int:
     return next((end for end in ends if codes[max(end - _BLOCK, 0) : end].max() > 127), 0)
 
 
-def _read_json(text: bytes, options: ReadOptions, limits: Limits) -> Table:
-    if _JSON_LINES.match(text[:LONGEST_LINE]):
-        text = _lines_as_list(text)
-    value = parse_document(text, limits, holds_rows=lambda key: True)
-    if isinstance(value, dict):
-        lists = [each for each in value.values() if isinstance(each, list | np.ndarray | Columnar)]
-        records = [each for each in lists if _row_type(each) is dict]
-        if len(records) == 1:  # as in {"rows": [...]}
-            return table_from_rows(records[0], options, limits)
-        if len(lists) == len(value):
-            return table_from_columns(value, options, limits)
-        value = [value]
-    if _row_type(value) in (list, np.ndarray):
-        return table_from_array(value, None, options, limits)
-    return table_from_rows(value, options, limits)
-
-
-def _row_type(rows: Any) -> type | None:
-    if isinstance(rows, Columnar):
-        return list if rows.names is None else dict
-    return type(rows[0]) if len(rows) else None
-
-
-def _lines_as_list(text: bytes) -> bytes:
-    stream, parts = io.BytesIO(text), list[bytes]()
-    while lines := stream.readlines(_BLOCK):
-        if filled := [line.rstrip() for line in lines if not line.isspace()]:
-            parts += [b",\n" if parts else b"[", b",\n".join(filled)]
-    return b"".join([*parts, b"]"])
+def _unfenced(text: bytes) -> bytes:
+    """Without the Markdown code fence that a table keeps when it is copied from a page or a chat."""
+    return text.partition(b"\n")[2].rstrip().removesuffix(b"```") if text.startswith(b"```") else text

@@ -18,6 +18,7 @@ from rsvr.core.tables.wording import count, listing, quote
 
 _TAIL_ROWS = 100
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|totale|sum|summe|gesamt|average|mean|avg)( ?\(.*\))?[:.]?")
+_SUBTOTAL = r"(?i)^sub[- ]?totals?\b"
 _NOTE = re.compile(
     r"(?i)(#+ |[*©`†]|//|--+ |==).*|.*\w:|.*\b\d+ (rows?|records?)\b.*"
     r"|(data )?(sources?|notes?|quelle|generated|exported|created|printed|copyright|end of)\b.*"
@@ -29,6 +30,7 @@ def tidy(frame: pl.DataFrame, header: Header, source: Source, limits: Limits) ->
     empty = empty_rows(frame)
     frame, footer = _cut_footer(frame, empty, header.body)
     asides = _asides(frame, header)
+    _refuse_second_table(frame, np.setdiff1d(empty[:_TAIL_ROWS] + 1, asides), header.body)
     skipped = {
         "above the data": header.skipped,
         "amid the data": _as_rows(frame[asides]),
@@ -129,22 +131,34 @@ def _sums_up(frame: pl.DataFrame, body: Body, labelled: bool) -> bool:
     return bool(2 * sum(matches) >= len(matches) > 0 if labelled else 2 * sum(matches) > len(matches))
 
 
+def _refuse_second_table(frame: pl.DataFrame, after_gaps: Indices, body: Body) -> None:
+    for row in _as_rows(frame[after_gaps[after_gaps < len(frame) - 1]]):
+        cells = body.value_cells(row)
+        if len(set(filter(is_label, cells))) == len(body.valued) > 1:
+            raise InputError(
+                f"A second table begins after an empty line, with the header {listing(cells, 5)}. "
+                "Send one table at a time."
+            )
+
+
 def _asides(frame: pl.DataFrame, header: Header) -> Indices:
-    """Comment lines, and the header again where files were joined."""
+    """Comment lines, subtotals, and the header again where files were joined."""
     first = frame.to_series(0)
     if first.dtype != pl.String:
         return np.empty(0, dtype=np.int64)
     # Comparing the first bytes is far quicker than the search, and leaves few cells to it.
     near = (first < "$") | (first >= "\ufeff") | first.str.starts_with((header.names or ["#"])[0])
+    near |= first.str.starts_with("Sub") | first.str.starts_with("SUB") | first.str.starts_with("sub")
     places = near.arg_true().to_numpy().astype(np.int64)
     first = first.gather(places)
-    suspect = first.str.contains(r"^\s*#(?:#* |[A-Za-z]\S* )")
+    suspect = first.str.contains(r"^\s*#(?:#* |[A-Za-z]\S* )") | first.str.contains(_SUBTOTAL)
     if header.names and header.body.valued:
         suspect |= first.str.strip_chars(" \ufeff") == header.names[0]
     places = places[np.flatnonzero(suspect.to_numpy())]
     names = list(filter(None, header.names or ()))
     chosen = [
         [cell.lstrip("\ufeff") for cell in row if cell] == names
+        or bool(re.match(_SUBTOTAL, row[0]))
         or (row[0].startswith("#") and all(map(is_label, header.body.value_cells(row))))
         for row in _as_rows(frame[places])
     ]

@@ -265,3 +265,34 @@ def test_an_accent_deep_in_a_long_file(encoding):
     plain = "1.5,Oslo,2.5\n" * 30_000
     table = read_table(f"x,site,y\n{plain}1.5,Zürich,2.5\n{plain}".encode(encoding))
     assert (table.columns[0], table.cells["site"][30_000], len(table)) == ("x", "Zürich", 60_001)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(FRAME.to_pandas().to_json(orient=orient) for orient in ("columns", "index", "split")),
+        json.dumps([FRAME.columns, *FRAME.rows()]),
+        FRAME.write_ndjson().replace("\n", "\r"),
+        f"```json\n{FRAME.write_json()}\n```\n",
+        f"```\n{CLEAN}```",
+        HEADER + "14n,5s,14n\n" + BODY,
+        CLEAN.replace("1200.5", "1.2005D+03"),
+        "site,x,y\nOslo,1.5,10\nZürich,2.5,20.25\nSubtotal,4,30.25\n"
+        "Oslo,-3,1200.5\nZürich,4,40\nOslo,5.25,-50\n",
+    ],
+)
+def test_more_publishers_forms(content):
+    found, clean = dataset(content), dataset(CLEAN)
+    assert found.y.tolist() == clean.y.tolist()
+    assert sorted(found.X.T.tolist()) == sorted(clean.X.T.tolist())
+
+
+def test_a_second_table_is_not_joined_to_the_first():
+    with pytest.raises(InputError, match=r"second table.*'depth', 'salt'"):
+        dataset(f"{CLEAN}{BODY * 2}\ndepth,place,salt\n{BODY}")
+
+
+@pytest.mark.parametrize(("usual", "odd"), [("$%d", "¥500"), ("%d%%", "5‰"), ("0.%d", "5%")])
+def test_a_number_in_another_unit_is_not_read_as_the_rest(usual, odd):
+    found = dataset("x,y\n" + "".join(f"{usual % row},{row % 4}\n" for row in range(1, 20)) + f"{odd},1\n")
+    assert any(f"'{odd}' in row 19" in warning for warning in found.warnings)
