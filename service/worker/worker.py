@@ -62,15 +62,12 @@ class Worker:
             heartbeat.beat()
             stack.callback(heartbeat.resign)
             stack.enter_context(every(heartbeat.interval, heartbeat.beat))
-            # On the way out DBOS stops first, or it would take again the jobs that this worker puts back.
-            stack.callback(self._stop_fits)
-            stack.callback(DBOS.destroy, destroy_registry=True)
+            stack.callback(self._stop)
             self._launch(nursery)
             takeover = Takeover(heartbeat, self._ledger, self._slots.is_empty)
             stack.enter_context(every(heartbeat.interval, takeover.take_over))
             stack.enter_context(every(POLL_SECONDS, self._report_progress))
             stack.enter_context(every(PURGE_SECONDS, self._purge))
-            stack.callback(self._stopping.set)
             logger.info("worker started", extra={"worker": self.id})
             yield self
         logger.info("worker stopped", extra={"worker": self.id})
@@ -157,7 +154,9 @@ class Worker:
     def _purge(self) -> None:
         blobs.purge(self._database)
 
-    def _stop_fits(self) -> None:
+    def _stop(self) -> None:
+        self._stopping.set()
+        DBOS.destroy(destroy_registry=True)  # First, or it would take again the jobs that are put back.
         for attempt in self._attempts.copy().values():
             attempt.interrupt()
         self._slots.wait_until_empty(self._settings.database_timeout)
