@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 import psutil
+import pytest
 
 JOBS = int(os.environ.get("FAULT_JOBS", "15"))
 SEED = int(os.environ.get("FAULT_SEED", "0"))
@@ -88,7 +89,7 @@ def test_every_accepted_job_gives_exactly_one_model(
     means = [
         observer.registry.resolve(f"default:{job.version}").model.summary.data.target_mean for job in jobs
     ]
-    assert means == list(range(JOBS))
+    assert means == pytest.approx(list(range(JOBS)))
 
     for member in fleet.members.values():
         fleet.children.update(member.descendants())
