@@ -1,5 +1,11 @@
-"""The error and the fitting time of `auto` on ten public tables, clean and spoiled, beside four peers."""
+"""The error and the fitting time of `auto` on ten public tables, clean and spoiled, beside four peers.
 
+The peers take most of the time. With `--peer-errors FILE` their errors are kept in that file, and later runs
+fit them again only on the first seed, which is the one that is timed.
+"""
+
+import argparse
+import json
 import statistics
 import time
 from collections.abc import Iterable
@@ -14,6 +20,8 @@ from benchmarks.harness import data_folder, geometric_mean, print_table
 from benchmarks.peers import PEERS
 from rsvr import RobustSVR
 
+Figures = dict[str, float]
+
 OURS = "rsvr"
 SEEDS = (0, 1, 2)
 HELD_BACK = ("airfoil", "elevators", "power_plant")
@@ -26,8 +34,8 @@ class Result:
 
     table: str
     copy: str
-    errors: dict[str, float]
-    seconds: dict[str, float]
+    errors: Figures
+    seconds: Figures
     flagged: float
     f1: float
     coverage: float
@@ -35,12 +43,19 @@ class Result:
     def gain_over(self, *peers: str) -> float:
         return min(self.errors[peer] for peer in peers or PEERS) / self.errors[OURS]
 
+    def line(self) -> list[object]:
+        shares = f"{self.flagged:.1%}", f"{self.coverage:.1%}"
+        seconds = self.seconds["grid SVR"], self.seconds[OURS]
+        return [self.table, self.copy, *self.errors.values(), self.gain_over(), *shares, *seconds]
 
-def contest(case: Case) -> tuple[RobustSVR, dict[str, float], dict[str, float]]:
-    """Our fitted model, and everyone's error and fitting time."""
-    regressors: dict[str, Any] = {name: make(case.X.shape[1]) for name, make in PEERS.items()}
+
+def contest(case: Case, known: Figures | None = None) -> tuple[RobustSVR, Figures, Figures]:
+    """Our fitted model, and everyone's error and fitting time. A peer whose error is `known` is not run."""
+    errors, seconds = dict(known or {}), {}
+    regressors: dict[str, Any] = {
+        name: make(case.X.shape[1]) for name, make in PEERS.items() if name not in errors
+    }
     regressors[OURS] = RobustSVR()
-    errors, seconds = {}, {}
     for name, regressor in regressors.items():
         began = time.perf_counter()
         regressor.fit(case.X, case.y)
@@ -49,21 +64,25 @@ def contest(case: Case) -> tuple[RobustSVR, dict[str, float], dict[str, float]]:
     return regressors[OURS], errors, seconds
 
 
-def pooled(figures: Iterable[dict[str, float]]) -> dict[str, float]:
+def pooled(figures: Iterable[Figures]) -> Figures:
     runs = list(figures)
     return {name: geometric_mean(run[name] for run in runs) for name in runs[0]}
 
 
-def measure(folder: Path, table: str, copy: str) -> Result:
+def measure(folder: Path, table: str, copy: str, peer_errors: dict[str, Figures]) -> Result:
     cases = [load_case(folder, table, copy, seed) for seed in SEEDS]
-    models, errors, seconds = zip(*map(contest, cases), strict=True)
+    keys = [f"{table}/{copy}/{seed}" for seed in SEEDS]
+    models, errors, seconds = zip(*map(contest, cases, [None, *map(peer_errors.get, keys[1:])]), strict=True)
+    peer_errors.update(
+        (key, {peer: each[peer] for peer in PEERS}) for key, each in zip(keys, errors, strict=True)
+    )
     flagged, spoiled = np.array([model.outliers_ for model in models]), np.array([c.spoiled for c in cases])
     covered = []
     for model, case in zip(models, cases, strict=True):
         lower, upper = model.predict_interval(case.X_test, 0.9).T
         covered.append((lower <= case.y_test) & (case.y_test <= upper))
     f1 = 2 * (flagged & spoiled).sum() / max(flagged.sum() + spoiled.sum(), 1)
-    return Result(table, copy, pooled(errors), pooled(seconds), flagged.mean(), f1, float(np.mean(covered)))
+    return Result(table, copy, pooled(errors), seconds[0], flagged.mean(), f1, float(np.mean(covered)))
 
 
 def summary(results: list[Result]) -> dict[str, object]:
@@ -90,17 +109,18 @@ def summary(results: list[Result]) -> dict[str, object]:
 
 
 def main() -> None:
-    folder = data_folder()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer-errors", type=Path)
+    folder, file = data_folder(), parser.parse_known_args()[0].peer_errors
+    peer_errors = json.loads(file.read_text()) if file and file.exists() else {}
     contest(load_case(folder, "yacht"))  # compiles, and starts the search's processes
-    results = [measure(folder, table, copy) for table in TABLES for copy in COPIES]
+    results = [measure(folder, table, copy, peer_errors) for table in TABLES for copy in COPIES]
+    if file:
+        file.write_text(json.dumps(peer_errors))
     print_table(
         "Test RMSE, in standard deviations of the target",
         ["table", "copy", *PEERS, OURS, "best peer / ours", "flagged", "coverage", "grid SVR, s", "ours, s"],
-        (
-            [each.table, each.copy, *each.errors.values(), each.gain_over(), f"{each.flagged:.1%}"]
-            + [f"{each.coverage:.1%}", each.seconds["grid SVR"], each.seconds[OURS]]
-            for each in results
-        ),
+        (each.line() for each in results),
     )
     overall, unseen = summary(results), summary([each for each in results if each.table in HELD_BACK])
     print_table(

@@ -1,4 +1,4 @@
-"""`auto` on other kinds of fault: made-up tables beside the peers, and real tables with faults of their own."""
+"""`auto` on other kinds of fault: made-up tables beside the peers, and real ones with their own faults."""
 
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from benchmarks.accuracy import OURS, SEEDS, contest, pooled
 from benchmarks.cases import Case
 from benchmarks.faults import FAULTS
 from benchmarks.harness import data_folder, print_table
+from benchmarks.papers import SINC
 from benchmarks.peers import PEERS
 from rsvr import RobustSVR
 from rsvr.core.arrays import Floats
@@ -47,11 +48,8 @@ def air_quality(folder: Path, seed: int) -> float:
 
 
 def sinc() -> str:
-    x, x_test = np.linspace(-10, 10, 51), np.linspace(-10, 10, 201)
-    y = np.sinc(x / np.pi)
-    y[[13, 25, 36]] += [0.4, -0.5, 0.3]
-    model = RobustSVR().fit(x[:, None], y)
-    error = np.sqrt(np.mean((model.predict(x_test[:, None]) - np.sinc(x_test / np.pi)) ** 2))
+    model = RobustSVR().fit(SINC.train.X, SINC.train.y)
+    error = SINC.rmse(model.model_.network)
     return f"{error:.1g}; rows {', '.join(map(str, np.flatnonzero(model.outliers_)))}"
 
 

@@ -90,7 +90,8 @@ def decay(x: Any) -> Any:
 def _vectorisable_decay(x: Any) -> Callable[[Any], Any]:
     # libm's exp is a call, which keeps a loop scalar. This is 2^whole times a series in the remainder.
     single = x == types.float32
-    real, integer = (np.float32, np.int32) if single else (np.float64, np.int64)
+    real: Any = np.float32 if single else np.float64
+    integer: Any = np.int32 if single else np.int64
     degree, mantissa_bits, exponent_bias = (6, 23, 127) if single else (10, 52, 1023)
     fitted = Chebyshev.interpolate(np.exp2, degree, [-0.5, 0.5]).convert(kind=Polynomial)
     series = tuple(map(real, [*fitted.coef[:0:-1], 1]))

@@ -126,10 +126,10 @@ class Training:
         folds = np.array_split(shuffled, _FOLDS)
         enough = _ENOUGH_TO_MEASURE if self.fit.held_out else _ENOUGH_TO_CALIBRATE
         folds = folds[: -(-enough // len(folds[0]))]
-        model, start = [], []
+        model, start, measuring = [], [], span(self._progress, 0.6, 0.9, "measure")
         for done, fold in enumerate(folds):
             rest = sample.take(np.setdiff1d(shuffled, fold))
-            progress = span(self._progress, *(0.6 + 0.3 * np.array([done, done + 1]) / len(folds)), "measure")
+            progress = span(measuring, done / len(folds), (done + 1) / len(folds))
             fit = METHODS[self._method].fit(rest, self._params, None, progress)
             model.append(fit.network.predict(sample.X[fold]))
             start.append(fit.start.predict(sample.X[fold]))

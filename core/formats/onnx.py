@@ -103,7 +103,7 @@ def _kernel(points: Value, network: Network) -> Value:
     gaps = (points.op("Gather", np.array([k]), axis=1) - column for k, column in enumerate(network.columns))
     if name == "bspline":
         return reduce(Value.__mul__, (_cubed(gap, 2) * 0.25 - _cubed(gap, 1) for gap in gaps))
-    squares = reduce(Value.__add__, (gap * gap for gap in gaps))
+    squares: Value = reduce(Value.__add__, (gap * gap for gap in gaps))
     if name == "gaussian":
         return (squares * (-0.5 * network.sharpness if len(network.sharpness) else -0.5)).op("Exp")
     if name == "matern":

@@ -13,7 +13,7 @@ _COVERAGES = np.r_[0:0.99:0.01, 0.99:0.9995:0.001]
 _MOST_ROWS = 50_000
 _PRIOR_ROWS = 10
 _HIGHEST_SCORE = 1e100  # its square is finite
-_WIDENING = 2.0  # in target spreads, for each width of remoteness
+_WIDENING = 5.0  # in target spreads, for each width of remoteness
 
 
 @dataclass(frozen=True)

@@ -238,4 +238,4 @@ def _stand_in_width(kernel: KernelName) -> float:
 
 def _can_be_evened(y: Floats) -> bool:
     """A pile of equal targets at one end would draw the link into stretching that end without limit."""
-    return max(np.sum(y == y.min()), np.sum(y == y.max())) <= max(_PILE * len(y), 1)
+    return bool(max(np.sum(y == y.min()), np.sum(y == y.max())) <= max(_PILE * len(y), 1))

@@ -1,5 +1,6 @@
 """How much each row counts in the fit."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,7 +56,7 @@ class Trust:
 
 def precisions(levels: Floats, usual: Floats) -> Floats:
     """Noisier rows count less, though by less than their variance says, since the levels are estimates."""
-    return np.clip(np.exp(np.log(usual).mean()) / levels, *_PRECISIONS)
+    return np.clip(math.exp(np.log(usual).mean()) / levels, *_PRECISIONS)
 
 
 def within_bound(trusted: Mask, scores: Floats, bound: float) -> Mask:

@@ -68,10 +68,11 @@ def test_the_network_places_rows_as_the_tuning_did():
 
 
 def test_streaming_agrees_with_the_exact_solution():
-    prior, trust = shaken(Params()), Trust(SAMPLE.weights * (np.arange(60) % 9 > 0), [], 0.5)
-    whole = exact.solve(prior, SAMPLE, trust)[0]
-    streamed = streaming.solve(prior, SAMPLE, np.arange(60), trust, silent)[0]
-    np.testing.assert_allclose(streamed.predict(X), whole.predict(X), atol=0.01)
+    few = SAMPLE.take(slice(36))  # so few that streaming keeps every centre too
+    prior, trust = shaken(Params()), Trust(few.weights * (np.arange(36) % 9 > 0), [], 0.5)
+    whole = exact.solve(prior, few, trust)[0]
+    streamed = streaming.solve(prior, few, np.arange(36), trust, silent)[0]
+    np.testing.assert_allclose(streamed.predict(X), whole.predict(X), atol=1e-5)
 
 
 def test_neighbourhoods_hold_every_row_once():
