@@ -18,7 +18,7 @@ install: $(VENV)/.compiled
 dev: install $(VENV)/.group-test $(VENV)/.group-lint
 
 test: install $(VENV)/.group-test  ## ARGS="-k client"
-	$(BIN)/pytest --numprocesses 2 $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 $(ARGS)
 
 lint: $(VENV)/.group-lint
 	$(BIN)/ruff check
@@ -54,5 +54,5 @@ $(VENV)/.compiled: $(VENV)/.installed core/jit.py $(shell grep -rl --include='*.
 	@echo "Compiling the numeric loops, once"
 	@find core -name '*.nb[ci]' -delete
 	@$(BIN)/python -m compileall -q core service migrations
-	@$(BIN)/python -c 'from rsvr.core.training import warm_up; warm_up()'
+	@$(BIN)/python -c 'from rsvr.core import training; from rsvr.core.tables import documents; training.warm_up(); documents.warm_up()'
 	@touch $@

@@ -107,7 +107,7 @@ class Training:
             data=DataSummary(
                 rows_read=dataset.rows_read,
                 rows_used=len(dataset.y),
-                target_mean=float(np.sum(dataset.y / len(dataset.y))),
+                target_mean=float(self._sample.y.mean()),
                 rows_flagged=int(self.verdicts.outlier.sum()),
             ),
             history=fit.history,

@@ -11,7 +11,7 @@ from prometheus_client import Counter
 
 from rsvr.core.judging.domain import Domain
 from rsvr.core.kernels import Kernel
-from rsvr.core.network import Network
+from rsvr.core.network import Link, Network
 from rsvr.core.tables import Encoding, Limits, ReadOptions, Table, table_from_columns, table_from_rows
 from rsvr.core.tables.options import INFER
 from rsvr.service.registry import Loaded, Registry
@@ -49,6 +49,7 @@ def warm_up() -> None:
     X = np.eye(2)
     Network.plain(Kernel("gaussian"), X[0], np.ones(2), X, np.ones(2), 0).predict(X)
     Domain.of(X).remoteness(X)
+    Link(0.0, 1.0, 0.0, 1.0).restore(X[0])
 
 
 async def compute(loaded: Loaded, request_bytes: float, work: Callable[[], Result]) -> Result:

@@ -13,10 +13,11 @@ from threading import Event, Thread
 import uvicorn
 
 from rsvr.core.errors import RsvrError
+from rsvr.core.tables import documents
+from rsvr.service import inference
 from rsvr.service.api.app import create_app
 from rsvr.service.api.connection import Connection
 from rsvr.service.backend import Backend, open_backend
-from rsvr.service.inference import warm_up
 from rsvr.service.logs import configure_logging
 from rsvr.service.settings import Settings
 
@@ -52,12 +53,17 @@ def _run(backend: Backend, listener: socket.socket) -> None:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    Thread(target=warm_up).start()
+    Thread(target=_warm_up).start()
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # a full collection would otherwise walk every imported module, mid-request
     host, port, *_ = listener.getsockname()
     logger.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
     _Server(config, stopping).run([listener])
+
+
+def _warm_up() -> None:
+    inference.warm_up()
+    documents.warm_up()
 
 
 class _Server(uvicorn.Server):

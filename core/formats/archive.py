@@ -38,8 +38,10 @@ def load_model(data: bytes, limits: Limits = _DEFAULT_LIMITS) -> Model:
             if sum(member.file_size for member in archive.infolist()) > limits.max_bytes:
                 raise TooLargeError(f"The model file unpacks to more than {limits.max_bytes:,} bytes.")
             members = {member.filename: archive.read(member) for member in archive.infolist()}
-        document = parse_json(members[_DOCUMENT])
-        if (document["format"], document["version"]) != ("rsvr", FORMAT_VERSION):
+        document = parse_json(members.get(_DOCUMENT, b"{}"))
+        if not isinstance(document, dict) or document.get("format") != "rsvr":
+            raise ValueError(f"it holds no {_DOCUMENT} of rsvr's")
+        if document["version"] != FORMAT_VERSION:
             raise InputError(
                 f"The model file has the format version {document['version']!r:.40}, but this release reads "
                 f"version {FORMAT_VERSION}. Open it with the release that wrote it, or a later one."

@@ -124,3 +124,8 @@ def _read_numbers(pieces: Iterator[bytes], keyed: bool) -> Floats | Columnar:
         blocks.append(block)
     numbers = np.concatenate(blocks)
     return Columnar.of_numbers(first, numbers) if isinstance(first, dict) else numbers
+
+
+def warm_up() -> None:
+    """Load the compiled loops, so that the first large body does not wait for them."""
+    parse_document(b"[%b0]" % (b"0," * LARGE_BYTES), Limits())

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from rsvr.core.errors import InputError
 from rsvr.core.tables import Encoding, Limits, read_table, table_from_array
+from rsvr.core.tables.building import Columnar
 from rsvr.core.tables.wording import listing
 from rsvr.service import inference
 from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, backend_of
@@ -107,7 +108,8 @@ def _rows(sent: Invocation, encoding: Encoding, limits: Limits) -> inference.Row
         return inference.rows_by_column(
             {name: _column(values) for name, values in data.items()}, reading, limits
         )
-    if isinstance(data, list) and data and isinstance(data[0], dict):
+    has_names = isinstance(data, Columnar) and data.names is not None
+    if has_names or (isinstance(data, list) and data and isinstance(data[0], dict)):
         return inference.rows_by_name(data, reading, limits)
     return inference.rows_by_position(encoding, data, reading, limits)
 

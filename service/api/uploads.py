@@ -29,7 +29,7 @@ Records = Annotated[list[dict[str, Cell]] | None, SkipValidation]
 
 _JSON_TYPE = re.compile(r"application/([\w.-]+\+)?json\s*(;|$)", re.IGNORECASE)
 _FIRST_KEY = re.compile(rb'\s*\{\s*"(\w+)"\s*:')
-_ROW_KEYS = ("", "X", "rows")  # the first stands for a body that is a bare list
+_ROW_KEYS = ("", "X", "rows", "dataframe_records", "instances")  # "" is a body that is a bare list
 _UPLOAD_THREADS = CapacityLimiter(4)  # each holds a whole table in memory
 
 

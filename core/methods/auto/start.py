@@ -33,7 +33,8 @@ def begin(sample: Sample, params: Params) -> tuple[Network, Trust]:
         C=_STIFF_C * spread / few.weights.mean(),
         solver_tolerance=_STIFF_TOLERANCE * spread,
     )
-    plain, stiff = svr.fit(few, params).start, svr.fit(few, stiffer).start.predict(sample.X)
+    plain = svr.fit(few if params.given else sample, params).start  # given ones may make it very slow
+    stiff = svr.fit(few, stiffer).start.predict(sample.X)
     episodes = find_episodes(sample.X, sample.y, stiff)
     open_, trusted = ~rows_of(episodes, len(sample)), np.zeros(len(sample), dtype=bool)
     rest = sample.take(open_)

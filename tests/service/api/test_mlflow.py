@@ -54,3 +54,18 @@ def test_ping_checks_the_service_or_one_model(http, plane, refusal):
     assert http.get("/ping").is_success
     assert http.get(f"/ping?model={plane}").is_success
     assert refusal(http.get("/ping?model=nope"), 404, "error_code") == "RESOURCE_DOES_NOT_EXIST"
+
+
+@pytest.mark.parametrize(
+    ("form", "rows"),
+    [
+        ("dataframe_records", FRAME.to_dict("records")),
+        ("instances", FRAME.to_dict("records")),
+        ("instances", MATRIX),
+    ],
+)
+def test_a_long_list_binds_as_a_short_one_does(http, plane, form, rows):
+    short, long = (
+        http.post(f"/invocations?model={plane}", json={form: rows * n}).json() for n in (1, 10_000)
+    )
+    assert long["predictions"] == short["predictions"] * 10_000
