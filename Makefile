@@ -18,7 +18,7 @@ install: $(VENV)/.compiled
 dev: install $(VENV)/.group-test $(VENV)/.group-lint
 
 test: install $(VENV)/.group-test  ## ARGS="-k client"
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.group-lint
 	$(BIN)/ruff check

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,6 +28,7 @@ METHODS: dict[MethodName, Method] = {"auto": auto, "svr": svr, "rsvr": rsvr, "ar
 _FOLDS = 5
 # Further folds are fitted until this many rows have been held out.
 _ENOUGH_TO_MEASURE, _ENOUGH_TO_CALIBRATE = 20, 200
+_SET_UP_ROWS = 200_000  # a fit's fixed cost is about that of so many rows
 _WILDEST = 1e40
 _MOST_TRIAL_ROWS = 50_000
 
@@ -67,9 +69,8 @@ class Training:
         self._sample = Sample(dataset.X, _tamed(dataset.y), dataset.weights)
         self._test = None if test is None else _test_sample(dataset.encoding, test)
         self.encoding = dataset.encoding
-        self.fit = METHODS[self._method].fit(
-            self._sample, self._params, self._test, span(progress, 0.02, 0.6)
-        )
+        fitting, self._measuring, self._judging = _stages(progress, len(dataset.y))
+        self.fit = METHODS[self._method].fit(self._sample, self._params, self._test, fitting)
 
     @property
     def network(self) -> Predictor:
@@ -87,15 +88,15 @@ class Training:
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        judge, progress = self.judge, span(self._progress, 0.9, 0.99)
-        return judge_table(self._table, self.encoding, self.fit.network, judge, progress, as_trained=True)
+        return judge_table(
+            self._table, self.encoding, self.network, self.judge, self._judging, as_trained=True
+        )
 
     @cached_property
     def model(self) -> Model:
         fit, dataset, encoding = self.fit, self._dataset, self.encoding
-        trial = (
-            self._held_out[1] if self._test is None else Trial.of("test", self._test, fit, len(self._sample))
-        )
+        test = self._test
+        trial = self._held_out[1] if test is None else Trial.of("test", test, fit, len(self._sample))
         _, flagged = self.judge.weigh(trial.sample.X, trial.sample.y, trial.model)
         summary = Summary(
             method=self._method,
@@ -126,10 +127,10 @@ class Training:
         folds = np.array_split(shuffled, _FOLDS)
         enough = _ENOUGH_TO_MEASURE if self.fit.held_out else _ENOUGH_TO_CALIBRATE
         folds = folds[: -(-enough // len(folds[0]))]
-        model, start, measuring = [], [], span(self._progress, 0.6, 0.9, "measure")
+        model, start = [], []
         for done, fold in enumerate(folds):
             rest = sample.take(np.setdiff1d(shuffled, fold))
-            progress = span(measuring, done / len(folds), (done + 1) / len(folds))
+            progress = span(self._measuring, done / len(folds), (done + 1) / len(folds), "measure")
             fit = METHODS[self._method].fit(rest, self._params, None, progress)
             model.append(fit.network.predict(sample.X[fold]))
             start.append(fit.start.predict(sample.X[fold]))
@@ -137,6 +138,12 @@ class Training:
         return rows, Trial(
             "held_out", sample.take(rows), len(rest), np.concatenate(model), np.concatenate(start)
         )
+
+
+def _stages(progress: Progress, rows: int) -> list[Progress]:
+    """For the fit, the held-out fit and the verdicts, each about as long as its work."""
+    ends = np.cumsum([0, rows + _SET_UP_ROWS, min(rows, _MOST_TRIAL_ROWS) + _SET_UP_ROWS, rows / 3])
+    return [span(progress, *pair) for pair in pairwise(0.02 + 0.97 * ends / ends[-1])]
 
 
 def _checked_params(dataset: Dataset, options: FitOptions) -> Params:

@@ -15,7 +15,7 @@ from rsvr.core.params import Params
 from rsvr.core.progress import Progress, silent, span
 
 _MOST_EXAMINED = 8000
-_ROWS_WORTH_A_REFINEMENT = 100_000  # streaming this many takes about as long
+_ROWS_WORTH_A_REFINEMENT = 300_000  # streaming this many takes about as long
 _IGNORED = 1e9  # a feature that was screened out is reported with a width that has the same effect
 
 
