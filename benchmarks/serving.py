@@ -28,6 +28,7 @@ from benchmarks.serving_peers.model import TAU, C
 from benchmarks.wrk import Load, run_wrk
 from rsvr.core.formats.archive import load_model
 from rsvr.core.options import FitOptions
+from rsvr.core.parallel import blocks
 from rsvr.core.tables import Table, read_table, table_from_array, table_from_rows
 from rsvr.core.training import train
 
@@ -143,8 +144,11 @@ def during_an_upload(ours: httpx.Client, rows: int) -> None:
     }
     results = []
     for name, request in forms.items():
+        # In pieces: httpx would copy a whole body under the GIL, and hold up our own timing.
+        body = request["content"]
+        pieces = request | {"content": (body[piece] for piece in blocks(len(body), 1 << 20))}
         with ThreadPoolExecutor(1) as pool:
-            upload, slowest = pool.submit(post, ours, "/fit?name=upload&target=y", request), 0.0
+            upload, slowest = pool.submit(post, ours, "/fit?name=upload&target=y", pieces), 0.0
             while not upload.done():
                 slowest = max(slowest, best_time(lambda: ours.get(QUERY).raise_for_status(), repeats=1))
                 time.sleep(0.005)

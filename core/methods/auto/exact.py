@@ -10,7 +10,7 @@ from rsvr.core.methods.auto.trust import Trust
 from rsvr.core.methods.contract import HeldOut, Sample
 from rsvr.core.network import NetworkSum
 
-MOST_ROWS = 6000
+MOST_ROWS = 8000
 
 _HELD_OUT = 1500
 _VALUES_PER_FEATURE = 4  # of the prior's values, about this many are free for each feature

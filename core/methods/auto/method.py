@@ -14,7 +14,6 @@ from rsvr.core.parallel import serial_blas
 from rsvr.core.params import Params
 from rsvr.core.progress import Progress, silent, span
 
-_MOST_EXAMINED = 8000
 _ROWS_WORTH_A_REFINEMENT = 300_000  # streaming this many takes about as long
 _IGNORED = 1e9  # a feature that was screened out is reported with a width that has the same effect
 
@@ -30,7 +29,7 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
     weight, width = float(sample.weights.mean()), sample.X.shape[1]
     sample = replace(sample, weights=sample.weights / weight)
     scaled = params.model_copy(update={"C": params.C and params.C * weight})
-    examined, features = spread_rows(len(sample), _MOST_EXAMINED), np.arange(width)
+    examined, features = spread_rows(len(sample), exact.MOST_ROWS), np.arange(width)
     is_large, done = len(sample) > exact.MOST_ROWS, 0.02
     refined = 0.1 + 0.75 / (1 + len(sample) / _ROWS_WORTH_A_REFINEMENT)
     with serial_blas():
