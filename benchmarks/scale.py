@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from benchmarks.cases import friedman
 from benchmarks.harness import print_table
 
-SHAPES = ((10_000, 10), (100_000, 10), (1_000_000, 10), (10_000_000, 10), (5_000, 200), (100_000, 200))
+SHAPES = ((100_000, 10), (1_000_000, 10), (10_000_000, 10), (5_000, 200))
 MOST_PEER_CELLS = 20_000_000
 
 

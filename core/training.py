@@ -83,8 +83,8 @@ class Training:
     @cached_property
     def judge(self) -> Judge:
         held_out = self.fit.held_out or HeldOut(self._held_out[0], self._held_out[1].model)
-        sample = self._sample.take(held_out.rows)
-        return Judge.calibrate(Domain.of(self._sample.X), sample.X, sample.y, held_out.predictions)
+        domain, sample = Domain.of(self._sample.X), self._sample.take(held_out.rows)
+        return Judge.calibrate(domain, sample.X, sample.y, held_out.predictions, held_out.known_faults)
 
     @cached_property
     def verdicts(self) -> Verdicts:

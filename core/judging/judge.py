@@ -1,6 +1,6 @@
 """How large an error is normal for a row: the source of both verdicts and intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -29,7 +29,9 @@ class Judge:
         require_shape("reaches", self.reaches, len(_COVERAGES))
 
     @classmethod
-    def calibrate(cls, domain: Domain, X: Floats, y: Floats, held_out: Floats) -> "Judge":
+    def calibrate(
+        cls, domain: Domain, X: Floats, y: Floats, held_out: Floats, known_faults: float = 0.0
+    ) -> "Judge":
         """`held_out` holds each row's prediction by a model that did not see its target."""
         rows = spread_rows(len(y), _MOST_ROWS)
         X, held_out, errors = X[rows], held_out[rows], (y - held_out)[rows]
@@ -44,6 +46,7 @@ class Judge:
         # A quantile is only as sure as the count of rows beyond it; the fitted law makes up the rest.
         beyond, law = counts[-1] * (1 - _COVERAGES), stdtrit(noise.mixture.degrees, (1 + _COVERAGES) / 2)
         reaches = law + (seen - law) * beyond / (beyond + _PRIOR_ROWS)
+        noise = replace(noise, mixture=noise.mixture.with_more_faults(known_faults))
         return cls(domain, noise, spread, np.maximum.accumulate(reaches))
 
     def expected_error(self, X: Floats, predictions: Floats, remoteness: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Tells noise from faults: an error is Student-t noise at its local level, or comes from a broad law."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import exp, lgamma, log, pi, sqrt
 
 import numpy as np
@@ -82,6 +82,13 @@ class Mixture:
 
     def is_fault(self, errors: Floats, levels: Floats) -> Mask:
         return self.trust(errors, levels) < 0.5
+
+    def with_more_faults(self, share: float) -> "Mixture":
+        """For a table of which this further share is wrong, to either side."""
+        below, above = (
+            replace(side, share=side.share * (1 - share) + share / 2) for side in (self.below, self.above)
+        )
+        return Mixture(self.degrees, below, above)
 
     def refitted(self, errors: Floats, levels: Floats, trust: Floats, spread: float) -> "Mixture":
         """One step of expectation-maximisation."""

@@ -38,6 +38,8 @@ class HeldOut:
 
     rows: Indices
     predictions: Floats
+    known_faults: float = 0.0
+    """The share of all rows that are not among these, since they are known to be wrong."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ _MOST_RUNS = 6  # more are a pattern of the process
 _MOST_ORDERED_FEATURES = 3
 _NARROWEST_WINDOW, _WIDEST_WINDOW = 3, 9
 _SHORTEST_STUCK = 6
+_SMOOTH_END = 4.0
 _LEAST_JUMP = 0.3  # in spreads of the target
 
 
@@ -28,8 +29,9 @@ class Episode(NamedTuple):
     ends: tuple[Indices, ...] = ()
     """The outermost rows of a run. If those of one end follow on from the rows outside, it is no fault."""
 
-    def is_refuted(self, trusted: Mask) -> bool:
-        return any(trusted[end].all() for end in self.ends)
+    def is_refuted(self, scores: Floats) -> bool:
+        """`scores` are errors over their expected size, under a fit without the episode."""
+        return any(np.abs(scores[end]).max() < _SMOOTH_END for end in self.ends)
 
 
 def find_episodes(X: Floats, y: Floats, predictions: Floats) -> list[Episode]:

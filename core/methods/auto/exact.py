@@ -39,4 +39,4 @@ def solve(prior: Prior, sample: Sample, trust: Trust) -> tuple[NetworkSum, HeldO
     fitted = min(_VALUES_PER_FEATURE * (sample.X.shape[1] + 1) / len(rows), 1 / 3)
     y = sample.y[checked]
     predictions[used] = (y - (y - predictions) * np.sqrt((1 + fitted) / (1 - fitted)))[used]
-    return network, HeldOut(checked, predictions)
+    return network, HeldOut(checked, predictions, float(trust.barred.mean()))

@@ -126,6 +126,14 @@ class Prior:
             self, kernels=self.kernels[:term] + self.kernels[term + 1 :], values=values, means=means
         )
 
+    def lacking(self, *groups: str) -> "Prior":
+        """This prior, less some of the values that shape the features or the target."""
+        values, means = (
+            {name: value for name, value in each.items() if name not in groups}
+            for each in (self.values, self.means)
+        )
+        return replace(self, values={"skew": np.zeros(1)} | values, means=means)
+
     def moved(self, values: Values) -> "Prior":
         return replace(self, values=self.values | values)
 

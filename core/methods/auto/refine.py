@@ -9,6 +9,7 @@ import numpy as np
 from rsvr.core.arrays import spread_rows
 from rsvr.core.methods.auto.evidence import Evidence
 from rsvr.core.methods.auto.prior import Prior
+from rsvr.core.methods.auto.simplify import simplified
 from rsvr.core.methods.auto.trust import Trust
 from rsvr.core.methods.contract import Sample
 from rsvr.core.params import Params
@@ -34,8 +35,7 @@ _MOST_JUDGINGS = 3  # in a round
 _SETTLED = 0.01  # the share of verdicts that may still change
 _ROWS_PER_FEATURE, _LARGEST_NEIGHBOURHOOD = 4, 1000  # wide tables need larger neighbourhoods
 _TOLERANCE = 1e-3
-_RETUNING_STEPS = 25  # for a large table, where a needless kernel would take thousands of centres
-_PRICE = 0.5  # in log evidence, that each value of a kernel must earn
+_SIMPLIFYING_STEPS = 100  # about; for the progress
 
 
 def refine(
@@ -44,7 +44,7 @@ def refine(
     """The tuned prior, the revised trust, and the cost after each round. The sample's weights average 1."""
     least = min(_ROWS_PER_FEATURE * sample.X.shape[1], _LARGEST_NEIGHBOURHOOD)
     tolerance = _TOLERANCE if params.tolerance is None else params.tolerance
-    marks = np.cumsum([0, *(round_.steps for round_ in ROUNDS), 2 * _RETUNING_STEPS * is_large])
+    marks = np.cumsum([0, *(round_.steps for round_ in ROUNDS), _SIMPLIFYING_STEPS * is_large])
     parts = [span(progress, *ends) for ends in pairwise(marks / marks[-1])]
 
     prior, costs = Prior.first_guess(sample.X, sample.y[trust.weights > 0], params), []
@@ -63,20 +63,4 @@ def refine(
             before, trust = trust, trust.revised(prior, sample, max(_JUDGING_NEIGHBOURHOOD, least))
             if np.mean((before.weights > 0) != (trust.weights > 0)) < _SETTLED:
                 break
-    return _simplified(prior, evidence, _RETUNING_STEPS * is_large, parts[-1]), trust, costs
-
-
-def _simplified(prior: Prior, evidence: Evidence, steps: int, progress: Progress) -> Prior:
-    """Without the later kernels that the evidence can do without, after `steps` of tuning what is left."""
-    cost = evidence.surprise(prior)[0]
-    for done, term in enumerate(range(len(prior.kernels) - 1, 0, -1)):
-        simpler = prior.without(term)
-        if prior.kernels[term].name == "exponential":  # it may be noise under another name
-            simpler = simpler.moved({"noise": np.log([prior.noise + prior.amplitudes[term]])})
-        if steps:
-            simpler = evidence.tuned(
-                simpler, steps, _TOLERANCE / 10, span(progress, done / 2, (done + 1) / 2)
-            )
-        if (simpler_cost := evidence.surprise(simpler)[0]) < cost + _PRICE * (1 + len(prior.origin)):
-            prior, cost = simpler, simpler_cost
-    return prior
+    return simplified(prior, evidence, is_large, parts[-1]), trust, costs

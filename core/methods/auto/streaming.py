@@ -78,7 +78,9 @@ def solve(
 
     held_out = basis.network(equations.solve()).predict(known.X[is_reserved])
     equations.add(known, np.flatnonzero(is_reserved), _as_given)
-    return basis.network(equations.solve()), HeldOut(examined[is_reserved], held_out)
+    return basis.network(equations.solve()), HeldOut(
+        examined[is_reserved], held_out, float(trust.barred.mean())
+    )
 
 
 def _as_given(block: Sample, features: Floats) -> Floats:

@@ -45,7 +45,7 @@ class Trust:
         levels = factors * expected / np.maximum(np.abs(evened_errors) / (np.abs(errors) + factors), 1)
 
         trusted = ~noise.mixture.is_fault(errors, levels)
-        episodes = [episode for episode in self.episodes if not episode.is_refuted(trusted)]
+        episodes = [episode for episode in self.episodes if not episode.is_refuted(errors / levels)]
         open_ = ~rows_of(episodes, len(sample))
         heights = spread + np.abs(predictions - prior.link.centre)
         trusted |= find_peaks(points[0], errors, levels, ~trusted & open_, heights)

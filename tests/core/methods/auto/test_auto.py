@@ -29,6 +29,13 @@ def test_holds_under_each_kind_of_fault(name):
         assert model.outliers_[case.spoiled].mean() > 0.9
 
 
+@pytest.mark.parametrize("name", [name for name in FAULTS if "run" in name or "stuck" in name])
+@pytest.mark.parametrize("seed", range(3))
+def test_faults_that_last_stay_out_of_the_fit(name, seed):
+    case = FAULTS[name](seed)
+    assert case.error(fitted(case.X, case.y).predict(case.X_test)) < 0.12
+
+
 def test_the_published_sinc_data():
     model = fitted(SINC.train.X, SINC.train.y)
     assert flagged(model) == [13, 25, 36]
