@@ -4,6 +4,8 @@ It matters most on a large table. A needless kernel takes thousands of centres t
 fitted to a sample's noise bends the function by more than all the other rows' error.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from rsvr.core.methods.auto.evidence import Evidence
@@ -11,9 +13,9 @@ from rsvr.core.methods.auto.prior import Prior
 from rsvr.core.progress import Progress, span
 
 _PRICE = 0.5  # in log evidence, that each value must earn
-_STEPS, _TOLERANCE = 60, 5e-5
+_STEPS, _TOLERANCE = 35, 1e-4
 _SHAPES = (("bend", "pivot"), ("mixing",), ("skew",))
-_TRIALS = 2 + len(_SHAPES)
+_TRIALS = 3 + len(_SHAPES)
 
 
 def simplified(prior: Prior, evidence: Evidence, is_large: bool, progress: Progress) -> Prior:
@@ -35,6 +37,9 @@ def simplified(prior: Prior, evidence: Evidence, is_large: bool, progress: Progr
         if prior.kernels[term].name == "exponential":  # it may be noise under another name
             simpler = simpler.moved({"noise": np.log([prior.noise + prior.amplitudes[term]])})
         consider(simpler, 1 + len(prior.origin))
+    if is_large and len(prior.kernels) == 2:
+        # A second Gaussian needs far fewer centres than a rough kernel that only stands in for one.
+        consider(replace(prior, kernels=(prior.kernels[0],) * 2), 1 + len(prior.origin))
     for groups in _SHAPES if is_large else ():
         if groups[0] in prior.means:
             # At least a few, since chance alone gives one value a gain of 2 now and then.
