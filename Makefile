@@ -4,6 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
+LINKED := $(patsubst %,src/rsvr/%/__init__.py,core service migrations)
 
 # Without cached bytecode, each of the processes that the tests start takes several times as long.
 unexport PYTHONDONTWRITEBYTECODE
@@ -39,7 +40,11 @@ $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 
-$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/uv
+# A zip download turns these links into text files.
+$(LINKED): src/rsvr/%/__init__.py:
+	@rm -f src/rsvr/$* && ln -s ../../$* src/rsvr/$*
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/uv $(LINKED)
 	@echo "Installing rsvr into $(VENV)"
 	@$(INSTALL) --compile-bytecode --editable ".[onnx]"
 	@touch $@
@@ -50,9 +55,9 @@ $(VENV)/.group-%: $(VENV)/.installed
 	@touch $@
 
 # numba's cache misses edits to compiled code that a loop in another file calls, so it is dropped here.
-$(VENV)/.compiled: $(VENV)/.installed core/jit.py $(shell grep -rl --include='*.py' rsvr.core.jit core)
+$(VENV)/.compiled: $(VENV)/.installed core/common/jit.py $(shell grep -rl --include='*.py' rsvr.core.common.jit core)
 	@echo "Compiling the numeric loops, once"
 	@find core -name '*.nb[ci]' -delete
 	@$(BIN)/python -m compileall -q core service migrations
-	@$(BIN)/python -c 'from rsvr.core import training; from rsvr.core.tables import documents; training.warm_up(); documents.warm_up()'
+	@$(BIN)/python -c 'from rsvr.core import training; from rsvr.core.tables.json import documents; training.warm_up(); documents.warm_up()'
 	@touch $@

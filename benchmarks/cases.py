@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from rsvr.core.arrays import Floats, Mask
+from rsvr.core.common.arrays import Floats, Mask
 
 TABLES = (
     "abalone",

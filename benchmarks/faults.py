@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.cases import Case, friedman, spoil
-from rsvr.core.arrays import Floats
+from rsvr.core.common.arrays import Floats
 
 Rng = np.random.Generator
 Curve = Callable[[Floats], Floats]

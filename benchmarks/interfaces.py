@@ -26,10 +26,11 @@ from benchmarks.serving import as_json, post
 from benchmarks.serving_peers import launch
 from rsvr import Client, RobustSVR
 from rsvr.core.estimators import FitWarning
+from rsvr.core.fitting.params import Params
 from rsvr.core.formats.archive import dump_model, load_model
 from rsvr.core.formats.onnx import to_onnx
+from rsvr.core.model.kinds import KernelName, MethodName
 from rsvr.core.options import FitOptions
-from rsvr.core.params import KernelName, MethodName, Params
 from rsvr.core.tables import table_from_frame, write_csv
 from rsvr.core.training import Trained, Training, train, warm_up
 from rsvr.service.report.page import render_report

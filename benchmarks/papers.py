@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rsvr.core.arrays import Floats
-from rsvr.core.methods import arrbfn, rsvr
-from rsvr.core.methods.contract import Fit, Sample
-from rsvr.core.network import Predictor
-from rsvr.core.params import Params
+from rsvr.core.common.arrays import Floats
+from rsvr.core.fitting.contract import Fit, Sample
+from rsvr.core.fitting.params import Params
+from rsvr.core.fitting.published import arrbfn, rsvr
+from rsvr.core.model.network import Predictor
 
 REFERENCE = Path(__file__).parent / "reference"
 SHIFTS = {25: -0.5, 13: 0.4, 36: 0.3}

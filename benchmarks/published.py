@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.harness import print_table
 from benchmarks.papers import POWER, REFERENCE, SHIFTS, SINC, SVR_MATCHES, Experiment, first_epoch_under
-from rsvr.core.methods.contract import Fit
+from rsvr.core.fitting.contract import Fit
 
 DOCS = Path(__file__).parents[1] / "docs"
 LOSSES = {

@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import best_time, print_table
-from rsvr.core.tables import ColumnOptions, prepare, read_table
+from rsvr.core.features.column_options import ColumnOptions
+from rsvr.core.features.dataset import prepare
+from rsvr.core.tables import read_table
 
 
 def numbers(rows: int) -> pl.DataFrame:

@@ -9,9 +9,9 @@ import numpy as np
 
 from benchmarks.cases import TABLES, load_case
 from benchmarks.harness import data_folder, geometric_mean, print_table
-from rsvr.core.methods import arrbfn, rsvr
-from rsvr.core.methods.contract import Sample
-from rsvr.core.params import Params
+from rsvr.core.fitting.contract import Sample
+from rsvr.core.fitting.params import Params
+from rsvr.core.fitting.published import arrbfn, rsvr
 
 SEEDS = (0, 1, 2)
 

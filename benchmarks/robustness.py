@@ -12,7 +12,7 @@ from benchmarks.harness import data_folder, print_table
 from benchmarks.papers import SINC
 from benchmarks.peers import PEERS
 from rsvr import RobustSVR
-from rsvr.core.arrays import Floats
+from rsvr.core.common.arrays import Floats
 
 
 def made_up(name: str) -> list[object]:

@@ -26,9 +26,9 @@ from benchmarks.papers import SINC
 from benchmarks.serving_peers import launch
 from benchmarks.serving_peers.model import TAU, C
 from benchmarks.wrk import Load, run_wrk
+from rsvr.core.common.parallel import blocks
 from rsvr.core.formats.archive import load_model
 from rsvr.core.options import FitOptions
-from rsvr.core.parallel import blocks
 from rsvr.core.tables import Table, read_table, table_from_array, table_from_rows
 from rsvr.core.training import train
 

@@ -11,17 +11,19 @@ from pydantic import ValidationError
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from rsvr.core.arrays import Floats, Mask
-from rsvr.core.errors import InputError
+from rsvr.core.common.arrays import Floats, Mask
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import describe_violations
+from rsvr.core.features.encoding import Encoded, Encoding
+from rsvr.core.fitting.params import BiasRule, LossName, Params
 from rsvr.core.formats.archive import dump_model, load_model
-from rsvr.core.judging.verdicts import Verdicts
-from rsvr.core.model import Model
+from rsvr.core.model.kinds import KernelName, MethodName
+from rsvr.core.model.model import Model
+from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.options import FitOptions
-from rsvr.core.params import BiasRule, KernelName, LossName, MethodName, Params
-from rsvr.core.tables import Encoded, Encoding, Table, table_from_array, table_from_frame
-from rsvr.core.targets import own_column
+from rsvr.core.tables import Table, table_from_array, table_from_frame
+from rsvr.core.tables.frames import own_column
 from rsvr.core.training import Training
-from rsvr.core.validation import describe_faults
 
 _parameters = dataclass(kw_only=True, eq=False, repr=False)
 
@@ -141,7 +143,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         try:
             return Params(**{name: np.asarray(value).tolist() for name, value in self.get_params().items()})
         except ValidationError as error:
-            raise InputError(describe_faults(error.errors())) from None
+            raise InputError(describe_violations(error.errors())) from None
 
     def _encode(self, X: Any) -> Encoded:
         table = self._table(X)

@@ -1,7 +1,8 @@
 """What a user can say about a fit."""
 
-from rsvr.core.params import MethodName, Params
-from rsvr.core.tables.options import ColumnOptions
+from rsvr.core.features.column_options import ColumnOptions
+from rsvr.core.fitting.params import Params
+from rsvr.core.model.kinds import MethodName
 
 
 class FitOptions(ColumnOptions):

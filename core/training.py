@@ -6,22 +6,28 @@ from itertools import pairwise
 
 import numpy as np
 
-from rsvr.core.arrays import Floats, Indices, spread_rows
-from rsvr.core.errors import InputError
-from rsvr.core.judging.domain import Domain
-from rsvr.core.judging.judge import Judge
-from rsvr.core.judging.verdicts import Verdicts
-from rsvr.core.methods import arrbfn, auto, rsvr, svr
-from rsvr.core.methods.contract import HeldOut, Method, Sample
-from rsvr.core.methods.scaling import target_scale
-from rsvr.core.metrics import Trial, relevance
-from rsvr.core.model import DataSummary, Model, Summary, judge_table
-from rsvr.core.network import Predictor
+from rsvr.core.common.arrays import Floats, Indices, spread_rows
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.progress import Progress, silent, span
+from rsvr.core.common.scales import target_scale
+from rsvr.core.features.dataset import Dataset, prepare
+from rsvr.core.features.encoding import Encoding
+from rsvr.core.fitting import auto
+from rsvr.core.fitting.calibration import calibrate
+from rsvr.core.fitting.contract import HeldOut, Method, Sample
+from rsvr.core.fitting.metrics import Trial, relevance
+from rsvr.core.fitting.params import Params
+from rsvr.core.fitting.published import arrbfn, rsvr, svr
+from rsvr.core.fitting.solvers import smo
+from rsvr.core.model.domain import Domain
+from rsvr.core.model.judge import Judge
+from rsvr.core.model.kinds import MethodName
+from rsvr.core.model.model import Model, judge_table
+from rsvr.core.model.network import Predictor
+from rsvr.core.model.summary import DataSummary, Summary
+from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.options import FitOptions
-from rsvr.core.params import MethodName, Params
-from rsvr.core.progress import Progress, silent, span
-from rsvr.core.solvers import smo
-from rsvr.core.tables import Dataset, Encoding, Table, prepare
+from rsvr.core.tables import Table
 
 METHODS: dict[MethodName, Method] = {"auto": auto, "svr": svr, "rsvr": rsvr, "arrbfn": arrbfn}
 
@@ -84,7 +90,7 @@ class Training:
     def judge(self) -> Judge:
         held_out = self.fit.held_out or HeldOut(self._held_out[0], self._held_out[1].model)
         domain, sample = Domain.of(self._sample.X), self._sample.take(held_out.rows)
-        return Judge.calibrate(domain, sample.X, sample.y, held_out.predictions, held_out.known_faults)
+        return calibrate(domain, sample.X, sample.y, held_out.predictions, held_out.known_faults)
 
     @cached_property
     def verdicts(self) -> Verdicts:
@@ -187,5 +193,5 @@ def warm_up() -> None:
     for name, method in METHODS.items():
         fit = method.fit(sample, Params(epochs=None if name == "svr" else 2), None, silent)
         predictions = fit.network.predict(sample.X)
-        judge = Judge.calibrate(Domain.of(sample.X), sample.X, sample.y, predictions)
+        judge = calibrate(Domain.of(sample.X), sample.X, sample.y, predictions)
         judge.weigh(sample.X, sample.y, predictions)

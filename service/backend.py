@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from rsvr.service.background import every
-from rsvr.service.cache import ModelCache
-from rsvr.service.jobs import Jobs
-from rsvr.service.registry import Registry
+from rsvr.service.common.background import every
+from rsvr.service.jobs.signals import JobSignals
+from rsvr.service.jobs.submitting import Jobs
+from rsvr.service.jobs.worker import Worker
+from rsvr.service.registry.cache import ModelCache
+from rsvr.service.registry.versions import Registry
 from rsvr.service.settings import Settings
-from rsvr.service.signals import JobSignals
 from rsvr.service.storage.migrate import open_database
-from rsvr.service.worker.worker import Worker
 
 REFRESH_SECONDS = 0.25
 

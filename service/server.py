@@ -12,13 +12,13 @@ from threading import Event, Thread
 
 import uvicorn
 
-from rsvr.core.errors import RsvrError
-from rsvr.core.tables import documents
-from rsvr.service import inference
+from rsvr.core.common.errors import RsvrError
+from rsvr.core.tables.json import documents
 from rsvr.service.api.app import create_app
 from rsvr.service.api.connection import Connection
 from rsvr.service.backend import Backend, open_backend
-from rsvr.service.logs import configure_logging
+from rsvr.service.common.logs import configure_logging
+from rsvr.service.registry import inference
 from rsvr.service.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from rsvr.core.tables.options import Limits
+from rsvr.core.tables.limits import Limits
 
 GIB = 2**30
 

@@ -11,9 +11,9 @@ from typing import Any, get_args, get_origin, get_type_hints
 import numpy as np
 from pydantic import TypeAdapter
 
-from rsvr.core.arrays import Floats
-from rsvr.core.errors import FitError, InputError, TooLargeError
-from rsvr.core.model import Model
+from rsvr.core.common.arrays import Floats
+from rsvr.core.common.errors import FitError, InputError, TooLargeError
+from rsvr.core.model.model import Model
 from rsvr.core.tables import Limits, parse_json
 
 FORMAT_VERSION = 1

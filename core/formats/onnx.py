@@ -9,10 +9,10 @@ from typing import assert_never
 
 import numpy as np
 
-from rsvr.core.errors import InputError
-from rsvr.core.model import Model
-from rsvr.core.network import Link, Network, NetworkSum
-from rsvr.core.tables import CategoryColumn, Column, TimeColumn
+from rsvr.core.common.errors import InputError
+from rsvr.core.features.columns import CategoryColumn, Column, TimeColumn
+from rsvr.core.model.model import Model
+from rsvr.core.model.network import Link, Network, NetworkSum
 from rsvr.core.tables.times import DAY
 
 try:

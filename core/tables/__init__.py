@@ -1,4 +1,4 @@
-"""Bytes → table → features. The one reading path behind every route."""
+"""Bytes, rows or frames → Table. The one reading path behind every route."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -10,31 +10,18 @@ if TYPE_CHECKING:
         table_from_frame,
         table_from_rows,
     )
-    from rsvr.core.tables.columns import CategoryColumn, Column, NumberColumn, TimeColumn
-    from rsvr.core.tables.dataset import Dataset, prepare
-    from rsvr.core.tables.documents import parse_document
-    from rsvr.core.tables.encoding import Encoded, Encoding
-    from rsvr.core.tables.jsons import parse_json
-    from rsvr.core.tables.options import ColumnOptions, Limits, ReadOptions
+    from rsvr.core.tables.json.parsing import parse_json
+    from rsvr.core.tables.limits import Limits
+    from rsvr.core.tables.read_options import ReadOptions
     from rsvr.core.tables.reading import read_table
     from rsvr.core.tables.table import Table
     from rsvr.core.tables.writing import write_csv
 
 __all__ = [
-    "CategoryColumn",
-    "Column",
-    "ColumnOptions",
-    "Dataset",
-    "Encoded",
-    "Encoding",
     "Limits",
-    "NumberColumn",
     "ReadOptions",
     "Table",
-    "TimeColumn",
-    "parse_document",
     "parse_json",
-    "prepare",
     "read_table",
     "table_from_array",
     "table_from_columns",
@@ -43,18 +30,7 @@ __all__ = [
     "write_csv",
 ]
 
-_MODULES = (
-    "options",
-    "table",
-    "jsons",
-    "documents",
-    "building",
-    "columns",
-    "encoding",
-    "dataset",
-    "reading",
-    "writing",
-)
+_MODULES = ("limits", "read_options", "table", "json.parsing", "building", "reading", "writing")
 
 
 def __getattr__(name: str) -> Any:

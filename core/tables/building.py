@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from rsvr.core.arrays import Floats
-from rsvr.core.errors import InputError
+from rsvr.core.common.arrays import Floats
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import count, listing, quote
 from rsvr.core.tables.cells import Cells, as_cells, as_series
+from rsvr.core.tables.limits import DEFAULT_LIMITS, Limits
 from rsvr.core.tables.names import distinct_names, positional_names
-from rsvr.core.tables.options import DEFAULT_LIMITS, INFER, Limits, ReadOptions
+from rsvr.core.tables.read_options import INFER, ReadOptions
 from rsvr.core.tables.table import Source, Table
-from rsvr.core.tables.wording import count, listing, quote
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from rsvr.core.arrays import Floats, Indices, Mask
-from rsvr.core.errors import InputError
-from rsvr.core.parallel import Item, Result, parallel_map
-from rsvr.core.tables.wording import count, quote
+from rsvr.core.common.arrays import Floats, Indices, Mask
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.parallel import Item, Result, parallel_map
+from rsvr.core.common.wording import count, quote
 
 Cells: TypeAlias = pl.Series | Floats
 

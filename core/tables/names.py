@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 
-from rsvr.core.errors import InputError, suggest
-from rsvr.core.tables.wording import listing, quote
+from rsvr.core.common.errors import InputError, suggest
+from rsvr.core.common.wording import listing, quote
 
 _LONGEST_NAME = 1000
 

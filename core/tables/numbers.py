@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from rsvr.core.arrays import Floats, Mask
-from rsvr.core.errors import InputError
+from rsvr.core.common.arrays import Floats, Mask
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import quote
 from rsvr.core.tables.cells import LETTER_CASES, Cells, is_missing, sample_text
-from rsvr.core.tables.options import DecimalMark
+from rsvr.core.tables.read_options import DecimalMark
 from rsvr.core.tables.table import Source
-from rsvr.core.tables.wording import quote
 
 # These patterns serve both Python's `re`, on samples, and polars, on whole columns.
 _SIGN = r"(?:[%‰$€£¥₹₩₽₺¢]|(?:US|R|A|C)\$|USD|EUR|GBP|CHF|JPY|kr\.?|zł)"

@@ -4,11 +4,12 @@ import io
 
 import polars as pl
 
-from rsvr.core.errors import InputError
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import quote
 from rsvr.core.tables.building import table_from_frame
-from rsvr.core.tables.options import Limits, ReadOptions
+from rsvr.core.tables.limits import Limits
+from rsvr.core.tables.read_options import ReadOptions
 from rsvr.core.tables.table import Table
-from rsvr.core.tables.wording import quote
 
 
 def read_parquet(data: bytes, options: ReadOptions, limits: Limits) -> Table:

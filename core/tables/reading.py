@@ -10,13 +10,20 @@ import zlib
 import charset_normalizer
 import numpy as np
 
-from rsvr.core.errors import InputError, TooLargeError
-from rsvr.core.tables.delimited import LONGEST_LINE, SPARE_LINES, count_lines, read_delimited, replace_head
-from rsvr.core.tables.json_files import read_json_file
-from rsvr.core.tables.options import DEFAULT_LIMITS, INFER, Limits, ReadOptions
+from rsvr.core.common.errors import InputError, TooLargeError
+from rsvr.core.tables.grids.delimited import (
+    LONGEST_LINE,
+    SPARE_LINES,
+    count_lines,
+    read_delimited,
+    replace_head,
+)
+from rsvr.core.tables.grids.workbook import read_workbook
+from rsvr.core.tables.json.shapes import read_json_file
+from rsvr.core.tables.limits import DEFAULT_LIMITS, Limits
 from rsvr.core.tables.parquet import read_parquet
+from rsvr.core.tables.read_options import INFER, ReadOptions
 from rsvr.core.tables.table import Table
-from rsvr.core.tables.workbook import read_workbook
 
 _GZIP, _ZIP, _PARQUET, _OLD_OFFICE = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15", b"\xd0\xcf\x11\xe0"
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*[\[\]{]|\{\s*["}])')

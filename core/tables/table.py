@@ -8,11 +8,11 @@ from typing import Any, Self
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from rsvr.core.arrays import Indices
-from rsvr.core.errors import InputError
+from rsvr.core.common.arrays import Indices
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import count, quote
 from rsvr.core.tables.cells import Cells, as_cells, as_series, take_cells
-from rsvr.core.tables.options import INFER, DateOrder, DecimalMark, ReadOptions
-from rsvr.core.tables.wording import count, quote
+from rsvr.core.tables.read_options import INFER, DateOrder, DecimalMark, ReadOptions
 
 _METADATA_KEY = "rsvr.source"
 

@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
-from rsvr.core.arrays import Floats, Mask
-from rsvr.core.errors import InputError
+from rsvr.core.common.arrays import Floats, Mask
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import quote
 from rsvr.core.tables.cells import Cells, as_series, is_missing, sample_text
-from rsvr.core.tables.options import DateOrder
+from rsvr.core.tables.read_options import DateOrder
 from rsvr.core.tables.table import Source
-from rsvr.core.tables.wording import quote
 
 DAY = 86_400.0
 Scale = Literal["years", "yyyymm", "yyyymmdd", "serial_days", "seconds", "milliseconds"]

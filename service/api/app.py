@@ -9,7 +9,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
 from rsvr.service.api import (
-    errors,
+    error_replies,
     fit,
     jobs,
     mlflow,
@@ -59,7 +59,7 @@ def create_app(backend: Backend, stopping: Event) -> ASGIApp:
         },
         generate_unique_id_function=lambda route: route.name,
         dependencies=[Depends(refuse_unknown_query)],
-        exception_handlers=errors.HANDLERS,
+        exception_handlers=error_replies.HANDLERS,
     )
     for module in _ROUTES:
         app.include_router(module.router)

@@ -11,10 +11,10 @@ from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
-from rsvr.core.errors import InputError, TooLargeError
+from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.tables import Limits
 from rsvr.service.api.dependencies import backend_of
-from rsvr.service.errors import Unavailable
+from rsvr.service.common.refusals import Unavailable
 
 _IN_MEMORY = 32 << 20
 _PIECE = 4 << 20

@@ -7,7 +7,7 @@ from fastapi.dependencies.utils import get_flat_params
 from fastapi.openapi.models import Example
 from fastapi.params import Query as QueryInfo
 
-from rsvr.service.api.options import QUERY_KEY, fields_from_text, refuse_unknown
+from rsvr.service.api.request_options import QUERY_KEY, fields_from_text, refuse_unknown
 from rsvr.service.backend import Backend
 
 EXAMPLE_MODEL = "example"

@@ -7,18 +7,18 @@ from anyio import to_thread
 from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import Field
 
-from rsvr.core.errors import InputError
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import listing
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import Limits, Table, read_table, table_from_array, table_from_rows
-from rsvr.core.tables.wording import listing
 from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, example
-from rsvr.service.api.errors import Error, documented
+from rsvr.service.api.error_replies import Error, documented
 from rsvr.service.api.jobs import WAIT_MEANING, wait_for
 from rsvr.service.api.openapi import describe_upload
-from rsvr.service.api.options import Options
+from rsvr.service.api.request_options import Options
 from rsvr.service.api.uploads import Column, Labelled, Upload, in_upload_thread, read_upload
-from rsvr.service.refs import DEFAULT_MODEL
-from rsvr.service.views import Job
+from rsvr.service.common.refs import DEFAULT_MODEL
+from rsvr.service.common.views import Job
 
 router = APIRouter(tags=["Fit"], responses=documented())
 

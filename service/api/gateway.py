@@ -14,11 +14,11 @@ from fastapi.routing import APIRoute
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rsvr.service.api.errors import error_reply
+from rsvr.service.api.error_replies import error_reply
 from rsvr.service.api.guard import Guard, Need, need_of
 from rsvr.service.api.monitoring import record_request
 from rsvr.service.backend import Backend
-from rsvr.service.logs import log_context
+from rsvr.service.common.logs import log_context
 
 logger = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from fastapi.sse import EventSourceResponse
 from pydantic import BaseModel
 
 from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, Limit, Offset, backend_of, example
-from rsvr.service.api.errors import documented
-from rsvr.service.errors import NotFound, Unavailable
-from rsvr.service.refs import NAME_PATTERN
-from rsvr.service.views import Job, Status
+from rsvr.service.api.error_replies import documented
+from rsvr.service.common.refs import NAME_PATTERN
+from rsvr.service.common.refusals import NotFound, Unavailable
+from rsvr.service.common.views import Job, Status
 
 router = APIRouter(tags=["Jobs"], responses=documented())
 

@@ -6,19 +6,20 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
-from rsvr.core.errors import InputError
-from rsvr.core.tables import Encoding, Limits, read_table, table_from_array
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import listing
+from rsvr.core.features.encoding import Encoding
+from rsvr.core.tables import Limits, read_table, table_from_array
 from rsvr.core.tables.building import Columnar
-from rsvr.core.tables.wording import listing
-from rsvr.service import inference
 from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, backend_of
-from rsvr.service.api.errors import MlflowError, documented
+from rsvr.service.api.error_replies import MlflowError, documented
 from rsvr.service.api.monitoring import Health
 from rsvr.service.api.openapi import describe_upload
-from rsvr.service.api.options import QUERY_KEY, refuse_unknown
 from rsvr.service.api.predict import PredictOptions
 from rsvr.service.api.replies import json_reply
+from rsvr.service.api.request_options import QUERY_KEY, refuse_unknown
 from rsvr.service.api.uploads import Matrix, Records, read_upload
+from rsvr.service.registry import inference
 
 router = APIRouter(tags=["MLflow"], responses=documented(MlflowError))
 

@@ -8,12 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rsvr.service.api.bodies import read_body, read_file
 from rsvr.service.api.dependencies import BackendDep, Limit, Name, Offset, Ref, example
-from rsvr.service.api.errors import documented
+from rsvr.service.api.error_replies import documented
 from rsvr.service.api.openapi import BINARY, FILE_BODIES, describe_body, describe_json, describe_query
-from rsvr.service.api.options import fields_from_text, merge, validate
 from rsvr.service.api.replies import as_download
+from rsvr.service.api.request_options import fields_from_text, merge, validate
 from rsvr.service.api.uploads import read_json
-from rsvr.service.views import ModelEntry, ModelVersion
+from rsvr.service.common.views import ModelEntry, ModelVersion
 
 router = APIRouter(tags=["Models"], responses=documented())
 

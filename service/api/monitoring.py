@@ -8,8 +8,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Counter, Gauge, Histogra
 from pydantic import BaseModel
 
 from rsvr.service.api.dependencies import BackendDep
-from rsvr.service.api.errors import documented
-from rsvr.service.errors import Unavailable
+from rsvr.service.api.error_replies import documented
+from rsvr.service.common.refusals import Unavailable
 
 router = APIRouter(tags=["Monitoring"], responses=documented())
 

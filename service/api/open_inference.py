@@ -7,20 +7,21 @@ from fastapi import APIRouter, Path, Request, Response
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from rsvr.core.errors import InputError
-from rsvr.core.tables import Encoding, Limits
-from rsvr.core.tables.options import INFER
-from rsvr.core.tables.wording import quote
-from rsvr.service import inference
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import quote
+from rsvr.core.features.encoding import Encoding
+from rsvr.core.tables import Limits
+from rsvr.core.tables.read_options import INFER
 from rsvr.service.api.bodies import read_body
 from rsvr.service.api.dependencies import BackendDep, Name, Ref, backend_of, example
-from rsvr.service.api.errors import OpenInferenceError, documented
+from rsvr.service.api.error_replies import OpenInferenceError, documented
 from rsvr.service.api.openapi import describe_body, describe_json
-from rsvr.service.api.options import QUERY_KEY, refuse_unknown, validate
 from rsvr.service.api.replies import json_reply
+from rsvr.service.api.request_options import QUERY_KEY, refuse_unknown, validate
 from rsvr.service.api.tensors import Datatype, Parameters, Tensor, decode_tensors, encode_tensor
 from rsvr.service.api.uploads import read_json
-from rsvr.service.registry import Loaded
+from rsvr.service.registry import inference
+from rsvr.service.registry.cache import Loaded
 
 router = APIRouter(tags=["Open Inference Protocol"], responses=documented(OpenInferenceError))
 

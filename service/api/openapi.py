@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from rsvr.service.api.dependencies import example
 from rsvr.service.api.guard import Need, need_of
-from rsvr.service.api.options import JSON_TEXT, Options
+from rsvr.service.api.request_options import JSON_TEXT, Options
 
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 FILE_BODIES = {

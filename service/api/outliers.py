@@ -7,16 +7,16 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from rsvr.core.arrays import Indices
-from rsvr.core.judging.verdicts import Verdicts
+from rsvr.core.common.arrays import Indices
+from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import Table, read_table, table_from_rows, write_csv
-from rsvr.service import inference
 from rsvr.service.api.dependencies import BackendDep, Offset, Ref
-from rsvr.service.api.errors import documented
+from rsvr.service.api.error_replies import documented
 from rsvr.service.api.openapi import describe_upload
-from rsvr.service.api.options import Options
 from rsvr.service.api.replies import READER_WARNINGS, as_download, json_reply, reader_warnings
+from rsvr.service.api.request_options import Options
 from rsvr.service.api.uploads import Labelled, read_upload
+from rsvr.service.registry import inference
 
 router = APIRouter(tags=["Outliers"], responses=documented())
 

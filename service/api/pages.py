@@ -6,14 +6,14 @@ from typing import Any, get_args
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from rsvr.core.params import MethodName
+from rsvr.core.model.kinds import MethodName
 from rsvr.core.tables import read_table
-from rsvr.core.tables.options import DateOrder, DecimalMark, ReadOptions
+from rsvr.core.tables.read_options import DateOrder, DecimalMark, ReadOptions
 from rsvr.service.api.bodies import read_body
 from rsvr.service.api.dependencies import BackendDep, Offset, Ref
-from rsvr.service.api.errors import documented
+from rsvr.service.api.error_replies import documented
 from rsvr.service.api.uploads import in_upload_thread
-from rsvr.service.report import wording
+from rsvr.service.report import phrases
 from rsvr.service.report.templating import render
 
 router = APIRouter(responses=documented())
@@ -54,7 +54,7 @@ async def preview(
     return {
         "columns": table.columns,
         "rows": len(table),
-        "head": [[wording.cell(cell) for cell in row] for row in head],
+        "head": [[phrases.cell(cell) for cell in row] for row in head],
     }
 
 

@@ -7,21 +7,22 @@ from urllib.parse import unquote_plus
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from rsvr.core.errors import InputError
-from rsvr.core.tables import Encoding, ReadOptions, read_table
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import quote
+from rsvr.core.features.encoding import Encoding
+from rsvr.core.tables import ReadOptions, read_table
 from rsvr.core.tables.names import find_column
-from rsvr.core.tables.options import INFER
-from rsvr.core.tables.wording import quote
-from rsvr.service import inference
+from rsvr.core.tables.read_options import INFER
 from rsvr.service.api.dependencies import EXAMPLE_MODEL, REF_MEANING, backend_of, example
-from rsvr.service.api.errors import documented
+from rsvr.service.api.error_replies import documented
 from rsvr.service.api.openapi import describe_query, describe_upload
-from rsvr.service.api.options import QUERY_KEY, Options, refuse_unknown, unknown
 from rsvr.service.api.replies import READER_WARNINGS, json_reply, reader_warnings
+from rsvr.service.api.request_options import QUERY_KEY, Options, refuse_unknown, unknown
 from rsvr.service.api.uploads import Features, read_upload
-from rsvr.service.errors import NotFound
-from rsvr.service.refs import DEFAULT_MODEL
-from rsvr.service.registry import Loaded
+from rsvr.service.common.refs import DEFAULT_MODEL
+from rsvr.service.common.refusals import NotFound
+from rsvr.service.registry import inference
+from rsvr.service.registry.cache import Loaded
 
 router = APIRouter(tags=["Predict"], responses=documented())
 

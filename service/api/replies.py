@@ -8,8 +8,8 @@ from pydantic import Field
 from starlette.responses import Response
 
 from rsvr.core.tables import Table
-from rsvr.service.inference import Rows
-from rsvr.service.registry import Loaded
+from rsvr.service.registry.cache import Loaded
+from rsvr.service.registry.inference import Rows
 
 READER_WARNINGS: list[str] = Field(
     [], description="Only if lines of the file, such as a footer, were not taken for rows."

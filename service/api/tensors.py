@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, SkipValidation
 
-from rsvr.core.errors import InputError
-from rsvr.core.tables.wording import count, quote
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import count, quote
 
 Datatype = Literal[
     "BOOL",

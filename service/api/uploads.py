@@ -10,13 +10,13 @@ from anyio import CapacityLimiter, to_thread
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 from starlette.requests import Request
 
-from rsvr.core.errors import InputError, TooLargeError
+from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.tables import Limits
 from rsvr.core.tables.building import Columnar
-from rsvr.core.tables.documents import LARGE_BYTES, parse_document
+from rsvr.core.tables.json.documents import LARGE_BYTES, parse_document
 from rsvr.service.api.bodies import read_file
 from rsvr.service.api.dependencies import backend_of
-from rsvr.service.api.options import Options, fields_from_text, merge, refuse_unknown, validate
+from rsvr.service.api.request_options import Options, fields_from_text, merge, refuse_unknown, validate
 
 Result = TypeVar("Result")
 Sent = TypeVar("Sent", bound=Options)

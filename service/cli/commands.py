@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from rsvr.core.errors import InputError
-from rsvr.core.params import MethodName
-from rsvr.core.tables.options import DateOrder, DecimalMark, ReadOptions
+from rsvr.core.common.errors import InputError
+from rsvr.core.model.kinds import MethodName
+from rsvr.core.tables.read_options import DateOrder, DecimalMark, ReadOptions
 from rsvr.service.cli.exits import plain_errors
 from rsvr.service.cli.files import STANDARD
 
@@ -56,8 +56,8 @@ def serve(
 @plain_errors()
 def worker() -> None:
     """Run one more worker on the database that RSVR_DATABASE_URL names."""
+    from rsvr.service.jobs.worker import run_worker
     from rsvr.service.settings import Settings
-    from rsvr.service.worker import run_worker
 
     run_worker(Settings())
 

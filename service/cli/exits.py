@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import typer
 from pydantic import ValidationError
 
-from rsvr.core.errors import InputError, RsvrError
-from rsvr.core.validation import describe_faults
+from rsvr.core.common.errors import InputError, RsvrError
+from rsvr.core.common.wording import describe_violations
 
 FAILED, BAD_INPUT, FILE_TROUBLE, BUG, PIPE_CLOSED = 1, 2, 3, 70, 141
 
@@ -58,6 +58,6 @@ def _explain(error: Exception) -> tuple[int, str]:
 
 def _faulty_option(error: ValidationError) -> str:
     if error.title != "Settings":
-        return describe_faults(error.errors())
+        return describe_violations(error.errors())
     fault = error.errors()[0]  # its value is not shown, since it may be a secret
     return f"RSVR_{str(fault['loc'][0]).upper()}: {fault['msg']}." if fault["loc"] else fault["msg"]

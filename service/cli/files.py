@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
-from rsvr.core.errors import InputError
+from rsvr.core.common.errors import InputError
 
 STANDARD = Path("-")
 """Standard input, or standard output."""

@@ -9,18 +9,18 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from rsvr.core.errors import InputError
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import listing
 from rsvr.core.formats.archive import dump_model
-from rsvr.core.model import Summary
+from rsvr.core.model.summary import Summary
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import ReadOptions, write_csv
-from rsvr.core.tables.wording import listing
 from rsvr.core.training import train
 from rsvr.service.cli import files
 from rsvr.service.cli.exits import printable, warn
 from rsvr.service.cli.using import flagged_csv, read_table_file
-from rsvr.service.report import wording
-from rsvr.service.terminal import progress_bar
+from rsvr.service.common.terminal import progress_bar
+from rsvr.service.report import phrases
 
 _MAIN_FEATURES = 5
 
@@ -76,16 +76,16 @@ def _show(summary: Summary, outputs: Outputs) -> None:
     errors = Table(
         "", Column("This model", justify="right"), Column("Plain SVR", justify="right"), box=box.SIMPLE
     )
-    for label, key in wording.ERRORS.items():
-        errors.add_row(label, *(wording.number(getattr(side, key)) for side in (metrics.model, metrics.svr)))
-    main = wording.by_relevance(summary)[:_MAIN_FEATURES]
+    for label, key in phrases.ERRORS.items():
+        errors.add_row(label, *(phrases.number(getattr(side, key)) for side in (metrics.model, metrics.svr)))
+    main = phrases.by_relevance(summary)[:_MAIN_FEATURES]
     facts = {
         "Rows": f"{data.rows_read:,} read, {data.rows_used:,} used, {data.rows_flagged:,} flagged",
-        "Relevance": ", ".join(f"{feature} {wording.percent(share)}" for feature, share in main),
+        "Relevance": ", ".join(f"{feature} {phrases.percent(share)}" for feature, share in main),
         "Method": f"{summary.method}, with {summary.centres:,} centres",
         "Wrote": ", ".join(str(path) for path in outputs if path),
     }
-    console.print(Text(printable(wording.headline(summary)), "bold"), soft_wrap=not console.is_terminal)
+    console.print(Text(printable(phrases.headline(summary)), "bold"), soft_wrap=not console.is_terminal)
     console.print(errors)
     for label, fact in facts.items():
         console.print(f"{label:<11}{printable(fact)}", soft_wrap=True)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from rsvr.core.errors import InputError
+from rsvr.core.common.errors import InputError
 from rsvr.core.formats.archive import load_model
-from rsvr.core.judging.verdicts import Verdicts
-from rsvr.core.model import Model
+from rsvr.core.model.model import Model
+from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import ReadOptions, Table, read_table, write_csv
 from rsvr.service.cli import files
 from rsvr.service.cli.exits import warn

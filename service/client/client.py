@@ -11,14 +11,14 @@ from urllib.parse import quote
 
 import orjson
 
-from rsvr.core.errors import InputError
-from rsvr.core.params import MethodName
-from rsvr.core.progress import Progress, silent
-from rsvr.service.client import bodies
-from rsvr.service.client.bodies import Column, Data
-from rsvr.service.client.connection import Connection
-from rsvr.service.client.errors import JobFailed
-from rsvr.service.client.replies import Job, ModelEntry, ModelVersion, Outlier, Predictions, Scores
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.progress import Progress, silent
+from rsvr.core.model.kinds import MethodName
+from rsvr.service.client import payloads
+from rsvr.service.client.exceptions import JobFailed
+from rsvr.service.client.payloads import Column, Data
+from rsvr.service.client.results import Job, ModelEntry, ModelVersion, Outlier, Predictions, Scores
+from rsvr.service.client.transport import Connection
 
 _OUTLIERS_A_PAGE = 100_000
 _MODELS_A_PAGE = 100
@@ -72,7 +72,7 @@ class Client:
         However often the request has to be sent, it makes one job.
         """
         beside: dict[str, Column] = {}
-        if (column := bodies.column_of(y, data)) is not None:
+        if (column := payloads.column_of(y, data)) is not None:
             if target not in (None, column):
                 raise InputError(f"y is the column {column!r}, but target is {target!r}. Give only one.")
             target = column
@@ -82,15 +82,17 @@ class Client:
         if weights is not None:
             beside[options.setdefault("weight", "weights")] = weights
 
-        reading = bodies.reading_of(options)
+        reading = payloads.reading_of(options)
         if test is not None:
             test_data, test_y = test if isinstance(test, tuple) else (test, None)
-            test_rows = bodies.as_rows(test_data, {} if test_y is None else {target or "y": test_y}, reading)
-            body = bodies.json_body(
-                {"rows": bodies.as_rows(data, beside, reading), "test": {"rows": test_rows}}
+            test_rows = payloads.as_rows(
+                test_data, {} if test_y is None else {target or "y": test_y}, reading
+            )
+            body = payloads.json_body(
+                {"rows": payloads.as_rows(data, beside, reading), "test": {"rows": test_rows}}
             )
         else:
-            body = bodies.parquet_body(data, beside, reading) if beside else bodies.data_body(data, {})
+            body = payloads.parquet_body(data, beside, reading) if beside else payloads.data_body(data, {})
         options |= {"target": target, "name": name, "method": method, "params": params}
         options["features"] = features if features is None or isinstance(features, str) else list(features)
         headers = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex}
@@ -128,17 +130,17 @@ class Client:
         """Named columns bind by name; an array's columns are the model's features, in order."""
         query = {"model": model, "interval": interval, **reading}
         return Predictions.model_validate_json(
-            self._send("POST", "/predict", query, bodies.data_body(data, {}))
+            self._send("POST", "/predict", query, payloads.data_body(data, {}))
         )
 
     def score(self, data: Data, y: Column | None = None, *, model: str = "default", **reading: Any) -> Scores:
         """Judge new rows, whose targets are in `y` or in the model's target column."""
         beside: dict[str, Column] = {}
         if y is not None:
-            target = self.describe(model).target if bodies.has_column_names(data) else "y"
-            if bodies.column_of(y, data) != target:
+            target = self.describe(model).target if payloads.has_column_names(data) else "y"
+            if payloads.column_of(y, data) != target:
                 beside[target] = y
-        body = bodies.data_body(data, beside, bodies.reading_of(reading))
+        body = payloads.data_body(data, beside, payloads.reading_of(reading))
         return Scores.model_validate_json(self._send("POST", f"{_model_path(model)}/score", reading, body))
 
     def outliers(self, model: str = "default", *, limit: int | None = None) -> list[Outlier]:
@@ -167,13 +169,13 @@ class Client:
         self, name: str, file: str | os.PathLike[str] | bytes, *, promote: bool = True
     ) -> ModelVersion:
         """Add a model file as the next version of `name`."""
-        body = bodies.file_body(file)
+        body = payloads.file_body(file)
         reply = self._send("PUT", _model_path(name), {"promote": promote}, body, repeatable=False)
         return ModelVersion.model_validate_json(reply)
 
     def set_alias(self, name: str, alias: str, version: int) -> None:
         """The alias `live` is what the bare name means."""
-        body = bodies.json_body({"version": version})
+        body = payloads.json_body({"version": version})
         self._send("PUT", f"{_model_path(name)}/aliases/{_segment(alias)}", body=body)
 
     def delete(self, model: str, *, all_versions: bool = False) -> None:
@@ -190,7 +192,7 @@ class Client:
 
 def _reporter(progress: Progress | bool) -> AbstractContextManager[Progress]:
     if progress is True:
-        from rsvr.service.terminal import progress_bar
+        from rsvr.service.common.terminal import progress_bar
 
         return progress_bar()
     return nullcontext(progress or silent)

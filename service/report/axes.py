@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from matplotlib import dates, ticker
 
-from rsvr.core.arrays import Floats
+from rsvr.core.common.arrays import Floats
 
 _MARGIN = 0.06
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

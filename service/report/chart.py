@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from rsvr.core.arrays import Floats, Mask
+from rsvr.core.common.arrays import Floats, Mask
 from rsvr.service.report.axes import Axis
 
 SIDE = 1000

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rsvr.core.arrays import Floats, Indices, Mask, spread_rows
-from rsvr.core.judging.verdicts import Verdicts
-from rsvr.core.model import Model
+from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows
+from rsvr.core.model.model import Model
+from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import Table
 
 _MOST_DOTS = 5000

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rsvr.core.judging.verdicts import Verdicts
-from rsvr.core.model import Model, Summary
+from rsvr.core.model.model import Model
+from rsvr.core.model.summary import Summary
+from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import Table
-from rsvr.service.report import plots, wording
+from rsvr.service.report import phrases, plots
 from rsvr.service.report.chart import SIDE
 from rsvr.service.report.dots import Dots
 from rsvr.service.report.templating import render
@@ -33,16 +34,16 @@ def render_report(
     summary = model.summary
     dots = Dots.of(model, *training) if training else Dots.none(model)
     curve = plots.curve(model, dots)
-    relevance = wording.by_relevance(summary)
+    relevance = phrases.by_relevance(summary)
     beside = [feature for feature, _ in relevance[:_FEATURES_BESIDE]]
     return render(
         "report.html",
         name=name,
         version=version,
         summary=summary,
-        headline=wording.headline(summary),
-        measured_on=wording.MEASURED_ON[summary.metrics.measured_on],
-        errors=wording.ERRORS,
+        headline=phrases.headline(summary),
+        measured_on=phrases.MEASURED_ON[summary.metrics.measured_on],
+        errors=phrases.ERRORS,
         side=SIDE,
         drawn=len(dots),
         flattering=_is_flattering(dots, summary),
@@ -79,7 +80,7 @@ def _settings(summary: Summary) -> dict[str, str]:
             return f"{len(value):,} values, from {text(min(value))} to {text(max(value))}"
         if isinstance(value, list):
             return ", ".join(map(text, value))
-        return wording.number(value) if isinstance(value, int | float) else str(value)
+        return phrases.number(value) if isinstance(value, int | float) else str(value)
 
     settings = {"method": summary.method, "centres": summary.centres, **summary.params}
     return {key: text(value) for key, value in settings.items()}

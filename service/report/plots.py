@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from rsvr.core.arrays import Floats, Mask, spread_rows
-from rsvr.core.model import Model
-from rsvr.core.tables import Encoded
+from rsvr.core.common.arrays import Floats, Mask, spread_rows
+from rsvr.core.features.encoding import Encoded
+from rsvr.core.model.model import Model
 from rsvr.service.report.axes import Axis, extent
 from rsvr.service.report.chart import Chart
 from rsvr.service.report.dots import Dots
+from rsvr.service.report.phrases import by_relevance
 from rsvr.service.report.sweeps import Sweep, sweeps
-from rsvr.service.report.wording import by_relevance
 
 _INTERVAL = 0.9
 _CURVE_STEPS = 240

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.cluster.vq import vq
 
-from rsvr.core.arrays import Floats, Indices
-from rsvr.core.tables import CategoryColumn, Encoding, NumberColumn, TimeColumn
+from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.features.columns import CategoryColumn, NumberColumn, TimeColumn
+from rsvr.core.features.encoding import Encoding
 from rsvr.core.tables.times import DAY
 from rsvr.service.report.axes import Axis, extent
 

@@ -2,8 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rsvr.core.tables.wording import count
-from rsvr.service.report import wording
+from rsvr.core.common.wording import count
+from rsvr.service.report import phrases
 
 _environment = Environment(
     loader=PackageLoader("rsvr.service.report"),
@@ -13,12 +13,12 @@ _environment = Environment(
     lstrip_blocks=True,
 )
 _environment.filters |= {
-    "apart_from": wording.apart_from,
-    "cell": wording.cell,
-    "number": wording.number,
-    "percent": wording.percent,
-    "r2": wording.r2,
-    "short": wording.shorten,
+    "apart_from": phrases.apart_from,
+    "cell": phrases.cell,
+    "number": phrases.number,
+    "percent": phrases.percent,
+    "r2": phrases.r2,
+    "short": phrases.shorten,
 }
 _environment.globals |= {"count": count}
 

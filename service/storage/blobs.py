@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import sqlalchemy as sa
 
-from rsvr.service.errors import NotFound, Unavailable
+from rsvr.service.common.refusals import NotFound, Unavailable
 from rsvr.service.storage.database import Database
 from rsvr.service.storage.schema import blobs, chunks
 

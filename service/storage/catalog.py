@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from rsvr.core.errors import suggest
-from rsvr.service.errors import Conflict, NotFound
-from rsvr.service.refs import LIVE, Ref
+from rsvr.core.common.errors import suggest
+from rsvr.service.common.refs import LIVE, Ref
+from rsvr.service.common.refusals import Conflict, NotFound
 from rsvr.service.storage import blobs
 from rsvr.service.storage.database import Database, Row, advance, page
 from rsvr.service.storage.schema import aliases, counters, models, versions

@@ -9,8 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from rsvr.core.errors import InputError
-from rsvr.service.errors import Unavailable
+from rsvr.core.common.errors import InputError
+from rsvr.service.common.refusals import Unavailable
 from rsvr.service.settings import Settings
 from rsvr.service.storage.schema import counters
 

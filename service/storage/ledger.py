@@ -14,7 +14,7 @@ from uuid import uuid4
 
 import sqlalchemy as sa
 
-from rsvr.service.errors import Conflict, NotFound, QueueFull
+from rsvr.service.common.refusals import Conflict, NotFound, QueueFull
 from rsvr.service.settings import Settings
 from rsvr.service.storage import blobs
 from rsvr.service.storage.catalog import Catalog

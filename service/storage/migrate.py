@@ -11,7 +11,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from dbos import DBOS
 
-from rsvr.service.errors import Conflict, Unavailable
+from rsvr.service.common.refusals import Conflict, Unavailable
 from rsvr.service.settings import Settings
 from rsvr.service.storage.database import Database, outages_as_unavailable
 

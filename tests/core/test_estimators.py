@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from rsvr import ARRBFN, RSVR, SVR, RobustSVR
-from rsvr.core.errors import InputError
+from rsvr.core.common.errors import InputError
 from rsvr.core.estimators import FitWarning
 
 REPEATED_ROWS = {

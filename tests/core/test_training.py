@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rsvr.core.errors import InputError
+from rsvr.core.common.errors import InputError
 from rsvr.core.formats.archive import dump_model, load_model
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import table_from_columns

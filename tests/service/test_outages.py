@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 import psutil
 import pytest
 
-from rsvr.service.errors import Unavailable
+from rsvr.service.common.refusals import Unavailable
 
 TABLE = {"X": list(range(30)), "y": [x % 7 for x in range(30)], "method": "svr"}
 

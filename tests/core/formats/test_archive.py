@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from rsvr.core.errors import InputError, TooLargeError
+from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.formats.archive import dump_model, load_model
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import Limits, table_from_columns

@@ -6,10 +6,10 @@ import onnx
 import onnxruntime
 import pytest
 
-from rsvr.core.errors import InputError
+from rsvr.core.common.errors import InputError
 from rsvr.core.formats.onnx import to_onnx
+from rsvr.core.model.kinds import KernelName
 from rsvr.core.options import FitOptions
-from rsvr.core.params import KernelName
 from rsvr.core.tables import table_from_columns
 from rsvr.core.training import train
 

@@ -5,8 +5,10 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from rsvr.core.errors import InputError
-from rsvr.core.tables import ColumnOptions, ReadOptions, prepare, read_table, table_from_columns
+from rsvr.core.common.errors import InputError
+from rsvr.core.features.column_options import ColumnOptions
+from rsvr.core.features.dataset import prepare
+from rsvr.core.tables import ReadOptions, read_table, table_from_columns
 
 
 def file_of(cells, separator=",", other="1", **options):

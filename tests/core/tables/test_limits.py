@@ -7,7 +7,7 @@ import zipfile
 import polars as pl
 import pytest
 
-from rsvr.core.errors import InputError, TooLargeError
+from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.tables import Limits, parse_json, read_table, table_from_array, table_from_rows
 
 MB = 1 << 20

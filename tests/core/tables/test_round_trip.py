@@ -10,8 +10,10 @@ import numpy as np
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from rsvr.core.errors import InputError
-from rsvr.core.tables import ColumnOptions, prepare, read_table, table_from_columns, write_csv
+from rsvr.core.common.errors import InputError
+from rsvr.core.features.column_options import ColumnOptions
+from rsvr.core.features.dataset import prepare
+from rsvr.core.tables import read_table, table_from_columns, write_csv
 
 seeded = settings(
     max_examples=150, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

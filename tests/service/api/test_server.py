@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rsvr.core.errors import RsvrError
+from rsvr.core.common.errors import RsvrError
 from rsvr.service.server import serve
 from rsvr.service.settings import Settings
 

@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 
 from rsvr import Client
-from rsvr.core.errors import InputError
+from rsvr.core.common.errors import InputError
 from rsvr.service.client import JobFailed, ServerError, Unreachable
 
 X = np.random.default_rng(0).uniform(0, 10, (60, 2)).round(2)

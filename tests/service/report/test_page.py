@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
-from rsvr.core.judging.verdicts import Verdicts
+from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import table_from_columns
 from rsvr.core.training import train
-from rsvr.service.report import plots, wording
+from rsvr.service.report import phrases, plots
 from rsvr.service.report.axes import Axis
 from rsvr.service.report.dots import Dots
 from rsvr.service.report.page import render_report
@@ -125,7 +125,7 @@ def test_the_opening_is_honest(wave, ours, words):
     )
     metrics = summary.metrics.model_copy(update={"svr": theirs, "model": theirs.model_copy(update=ours)})
     metrics = metrics.model_copy(update={"rows": 10_000})
-    assert words in wording.headline(summary.model_copy(update={"metrics": metrics}))
+    assert words in phrases.headline(summary.model_copy(update={"metrics": metrics}))
 
 
 @pytest.mark.parametrize(("error", "chance"), [(0.2, False), (0.8, True), (1.25, True), (5, False)])
@@ -136,7 +136,7 @@ def test_a_small_difference_on_few_rows_is_called_chance_whichever_way_it_goes(w
         for side, value in (("model", error), ("svr", 1.0))
     }
     metrics = summary.metrics.model_copy(update={**sides, "rows": 20})
-    headline = wording.headline(summary.model_copy(update={"metrics": metrics}))
+    headline = phrases.headline(summary.model_copy(update={"metrics": metrics}))
     assert ("on 20 rows could be chance" in headline) == chance
 
 

@@ -3,7 +3,7 @@ import random
 import pytest
 import sqlalchemy as sa
 
-from rsvr.service.errors import NotFound
+from rsvr.service.common.refusals import NotFound
 from rsvr.service.storage import blobs, schema
 
 CHUNK = 100

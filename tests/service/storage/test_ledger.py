@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
-from rsvr.service.errors import NotFound, QueueFull
+from rsvr.service.common.refusals import NotFound, QueueFull
 from rsvr.service.storage import schema
 from rsvr.service.storage.catalog import Catalog
 from rsvr.service.storage.ledger import MAX_LOST_WORKERS, Ledger, Result, Submission

@@ -4,8 +4,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from rsvr.core.errors import InputError
-from rsvr.service.errors import Conflict, Unavailable
+from rsvr.core.common.errors import InputError
+from rsvr.service.common.refusals import Conflict, Unavailable
 from rsvr.service.settings import Settings
 from rsvr.service.storage.catalog import Catalog
 from rsvr.service.storage.migrate import open_database

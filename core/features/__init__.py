@@ -1,0 +1,1 @@
+"""Table → numbers: what each column is, and how it is encoded."""

@@ -1,0 +1,62 @@
+"""A category's vectors: one-hot for a few levels, and two numbers a level for many."""
+
+import numpy as np
+import polars as pl
+
+from rsvr.core.common.arrays import Floats, Indices
+
+MOST_ONE_HOT = 16
+_FOLDS = 10
+_MAD_TO_SIGMA = 1.4826
+
+
+def one_hot(levels: int) -> Floats:
+    """The last row, for an unseen level, is equally far from every other."""
+    if levels <= 2:
+        return np.array([[0.0], [1.0], [0.5]])[-levels - 1 :]
+    return np.eye(levels + 1, levels)
+
+
+def compact(positions: Indices, levels: int, y: Floats) -> tuple[Floats, Floats]:
+    """For each level, its effect on the target and the log of its count; and each row's effect.
+
+    A row's own effect comes from the other folds. Else a rare level would hand the row its own target,
+    and the model would trust this column far more than new rows justify.
+    """
+    scores = _tamed(y)
+    counts = np.bincount(positions, minlength=levels + 1)
+    prior = _prior_rows(positions, counts, scores)
+    folds = np.random.default_rng(0).permutation(len(y)) % _FOLDS
+    held_out = np.empty(len(y))
+    for fold in range(_FOLDS):
+        inside = folds == fold
+        held_out[inside] = _effects(positions[~inside], scores[~inside], levels, prior)[positions[inside]]
+    return np.column_stack([_effects(positions, scores, levels, prior), np.log1p(counts)]), held_out
+
+
+def _tamed(y: Floats) -> Floats:
+    """The target in robust standard units, clipped, for a median of one or two rows resists nothing."""
+    deviations = y - np.median(y)
+    sizes = np.abs(deviations[deviations != 0])
+    return np.clip(deviations / (_MAD_TO_SIGMA * np.median(sizes)), -3, 3) if len(sizes) else deviations
+
+
+def _medians(positions: Indices, scores: Floats, levels: int) -> Floats:
+    found = pl.DataFrame({"level": positions, "score": scores}).group_by("level").median()
+    medians = np.zeros(levels + 1)
+    medians[found["level"].to_numpy()] = found["score"].to_numpy()
+    return medians
+
+
+def _effects(positions: Indices, scores: Floats, levels: int, prior: float) -> Floats:
+    counts = np.bincount(positions, minlength=levels + 1)
+    return _medians(positions, scores, levels) * counts / (counts + prior)
+
+
+def _prior_rows(positions: Indices, counts: Indices, scores: Floats) -> float:
+    """How many rows a level needs to be half believed: the variance within levels over that between."""
+    levels = len(counts) - 1
+    means = np.bincount(positions, scores, levels + 1) / np.maximum(counts, 1)
+    within = np.sum((scores - means[positions]) ** 2) / max(len(scores) - levels, 1)
+    between = max(scores.var() - within, 1e-9)
+    return float(np.clip(within / between, 0.25, 50))

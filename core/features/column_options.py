@@ -1,0 +1,22 @@
+"""What a user may say about a table's columns. Imports no numerics."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+ColumnType = Literal["number", "category", "time"]
+
+
+class ColumnOptions(BaseModel):
+    """The part that each column plays in a fit."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    target: str = Field(description="The column to predict.")
+    features: list[str] | None = Field(
+        default=None, description="The columns to use; by default, all usable ones."
+    )
+    types: dict[str, ColumnType] = Field(
+        default_factory=dict, description="Overrules the type inferred for a column."
+    )
+    weight: str | None = Field(default=None, description="A column of row weights.")

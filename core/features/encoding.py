@@ -1,0 +1,147 @@
+"""The fitted way from a table's columns to the matrix X. It is part of the model."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from rsvr.core.common.arrays import Floats, Indices, Mask
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.parallel import blocks
+from rsvr.core.common.wording import count, listing, quote
+from rsvr.core.features.columns import Column, NumberColumn
+from rsvr.core.features.roles import read_target
+from rsvr.core.tables.building import Columnar, split_columns, table_from_columns
+from rsvr.core.tables.cells import map_if_long
+from rsvr.core.tables.limits import DEFAULT_LIMITS, Limits
+from rsvr.core.tables.names import find_column, numbered
+from rsvr.core.tables.numbers import PLAIN, Notation, read_numbers
+from rsvr.core.tables.read_options import INFER, ReadOptions
+from rsvr.core.tables.table import Table
+
+_BLOCK_CELLS = 1 << 17  # so that a block of X stays in cache while its columns are written
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    X: Floats
+    unseen: Mask  # the row has a category, or a missing value, that training never had
+
+
+class Encoding(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    target: str
+    target_notation: Notation = PLAIN
+    inputs: list[str]  # every column offered as a feature, in order, whether it was used or not
+    columns: list[Column] = Field(min_length=1)
+    notes: dict[str, str]  # for every source column, what was done to it
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        offered = set(self.inputs)
+        if len(offered) != len(self.inputs) or len(offered.intersection(self.features)) != len(self.columns):
+            raise ValueError("the columns must have distinct names, all among the inputs")
+        return self
+
+    @cached_property
+    def features(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def owners(self) -> Indices:
+        """For each column of X, its position in `features`."""
+        return np.repeat(np.arange(len(self.columns)), [column.width for column in self.columns])
+
+    @cached_property
+    def width(self) -> int:
+        """The number of columns of X."""
+        return sum(column.width for column in self.columns)
+
+    def encode(self, table: Table, lenient: bool = False) -> Encoded:
+        """Binds columns by name, and ignores the others. If `lenient`, unreadable cells count as missing."""
+        values = [
+            column.read(table.cells[self._bind(column.name, table, "feature")], table.source, lenient)
+            for column in self.columns
+        ]
+        return self.encode_values(values)
+
+    def encode_cells(self, cells: Mapping[str, Sequence[Any]], options: ReadOptions = INFER) -> Encoded:
+        """As `encode`, but in microseconds for a few rows of plainly written cells."""
+        try:
+            values = [[*map(read, cells[name])] for name, read in self._cell_readers]
+            matrix = np.array(values, dtype=np.float64)
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError, OverflowError):
+            return self.encode(table_from_columns(cells, options))
+        if options.decimal == "," or matrix.size == 0 or self._has_near_names(cells):
+            return self.encode(table_from_columns(cells, options))
+        total = sum(map(sum, values))
+        if self._only_numbers and total == total:  # NaN if a value is missing
+            return Encoded(np.ascontiguousarray(matrix.T), np.zeros(matrix.shape[1], dtype=np.bool_))
+        return self.encode_values(list(matrix))
+
+    def positional_names(self, width: int) -> list[str]:
+        """The names for `width` unnamed columns: all that were offered in training, or just those used."""
+        for names in (self.inputs, self.features):
+            if len(names) == width:
+                return names
+        raise InputError(
+            f"X has {count(width, 'column')}, "
+            f"but the model takes {len(self.inputs):,}: {listing(self.inputs)}."
+        )
+
+    def bind_array(self, X: Any, options: ReadOptions = INFER, limits: Limits = DEFAULT_LIMITS) -> Table:
+        """Names the columns of a list or array of rows. A flat list is one column, or else one row."""
+        columns = split_columns(X, limits)
+        flat = len(columns) == 1 and not isinstance(X, Columnar) and np.ndim(X[0]) == 0
+        if flat and len(self.features) > 1 and len(X) in (len(self.inputs), len(self.features)):
+            columns = [[cell] for cell in X]
+        named = dict(zip(self.positional_names(len(columns)), columns, strict=True))
+        return table_from_columns(named, options, limits)
+
+    def targets(self, table: Table, lenient: bool = False) -> Floats:
+        """NaN where a row has none."""
+        cells = table.cells[self._bind(self.target, table, "target")]
+        read = read_numbers if lenient else read_target
+        return read(self.target, cells, table.source, self.target_notation).values
+
+    @cached_property
+    def _cell_readers(self) -> list[tuple[str, Callable[[object], float]]]:
+        return [(column.name, column.read_cell) for column in self.columns]
+
+    @cached_property
+    def _only_numbers(self) -> bool:
+        return all(isinstance(column, NumberColumn) and not column.gaps for column in self.columns)
+
+    def _has_near_names(self, names: Collection[str]) -> bool:
+        """Whether padding makes two of the names one, which only the full reader notices."""
+        return len(names) > len(self.columns) and len({name.strip() for name in names}) < len(names)
+
+    def _bind(self, name: str, table: Table, role: str) -> str:
+        found = find_column(name, table.cells, role, claimed=self.notes)
+        if found in table.source.repeated and numbered(name, 2) not in self.notes:
+            raise InputError(f"The {role} {quote(name)} is repeated: more than one column has that name.")
+        return found
+
+    def encode_values(self, values: Sequence[Floats]) -> Encoded:
+        """From what each of the columns has read."""
+        X = np.empty((len(values[0]), self.width))
+        unseen = np.zeros(len(X), dtype=np.bool_)
+
+        def fill(block: slice) -> None:
+            if self._only_numbers:
+                np.stack([each[block] for each in values], axis=1, out=X[block])
+                if not np.isnan(X[block]).any():
+                    return
+            pairs = [(column, each[block]) for column, each in zip(self.columns, values, strict=True)]
+            np.stack([part for column, each in pairs for part in column.expand(each)], axis=1, out=X[block])
+            for column, each in pairs:
+                unseen[block] |= column.unseen(each)
+
+        list(map_if_long(fill, blocks(len(X), max(_BLOCK_CELLS // self.width, 256)), len(X)))
+        return Encoded(X, unseen)

@@ -1,0 +1,89 @@
+"""Signs that a column cannot help a model, or helps it too much."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.tables.cells import spread
+
+EMPTY = "it is empty"
+CONSTANT = "it is constant"
+IDENTIFIER = "it is an identifier"
+FREE_TEXT = "it is free text"
+
+# Names are matched as lower-case words, so that userId and user_id agree.
+_IDENTIFIER_NAME = re.compile(
+    r"(.* )?(id|uuid|guid)|id .*|index|idx|row|rownames?|no|nr|#|unnamed \d+|index level \d+"
+    r"|(row|record|sample|serial|case|order|invoice|s|sl|sr) (number|num|no|nr)"
+)
+_ROW_LABEL_NAME = re.compile(r"column 1")  # pandas and R leave the header of their row labels blank
+_CODE_NAME = re.compile(r"\b(id|code|zip|zipcode|postcode|postal|plz|fips|sku)\b")
+_DATE_NAME = re.compile(r"\b(date|datetime|datum|fecha|yyyymmdd)\b")
+_PROSE_NAME = re.compile(r"\b(comment|note|remark|description)s?\b")
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def useless_numbers(name: str, present: Floats, gaps: bool) -> str | None:
+    if len(present) == 0:
+        return EMPTY
+    if present[0] == present[-1] and (present == present[0]).all():
+        return None if gaps and present[0] == 1 else CONSTANT  # 1 or blank is a tick box
+    # Counting up is no sign by itself, since years and doses do so too.
+    words = _words(name)
+    named = _IDENTIFIER_NAME.fullmatch(words) or _ROW_LABEL_NAME.fullmatch(words)
+    if named and (present == np.round(present)).all() and 3 * len(np.unique(present)) > len(present):
+        return IDENTIFIER
+    return None
+
+
+def useless_levels(name: str, levels: Sequence[str], counts: Indices) -> str | None:
+    if len(levels) == 1:
+        return CONSTANT if levels[0] else EMPTY
+    if levels[0] == "":
+        levels, counts = levels[1:], counts[1:]
+    words, rows, once = _words(name), counts.sum(), np.count_nonzero(counts == 1)
+    wordy = np.mean([level.count(" ") for level in levels[:1000]]) >= 3
+    if wordy and ((2 * once > len(levels) > 3 and 4 * once > rows) or _PROSE_NAME.search(words)):
+        return FREE_TEXT
+    if once >= max(0.9 * rows, 3) or (_IDENTIFIER_NAME.fullmatch(words) and 2 * len(levels) > rows > 20):
+        return IDENTIFIER
+    return None
+
+
+def holds_codes(name: str, sample: Sequence[str]) -> bool:
+    """Digits with leading zeros, unless they may be padded numbers, as a month 03 or a bearing 045 is."""
+    if not all(cell.isdigit() for cell in sample) or not any(re.match("0.", cell) for cell in sample):
+        return False
+    lengths = {len(cell) for cell in sample}
+    return bool(_CODE_NAME.search(_words(name))) or (len(lengths) == 1 and min(lengths) >= 5)
+
+
+def names_a_date(name: str) -> bool:
+    return bool(_DATE_NAME.search(_words(name)))
+
+
+def mirrors_target(X: Floats, y: Floats) -> Indices:
+    """The columns that, in other units, equal the target to within 3% of its spread in most rows."""
+    sample = spread(len(y), 128)
+    # Rows at the usual value prove nothing: no rain and no runoff agree on every dry day.
+    sample = sample[y[sample] != _quantile(y[sample], 0.5)]
+    if len(sample) < 10:
+        return np.empty(0, dtype=np.int64)
+    sample = sample[np.argsort(y[sample])]
+    X, target, half = X[sample], y[sample, None], len(sample) // 2
+    with np.errstate(all="ignore"):
+        slope = _quantile((target[-half:] - target[:half]) / (X[-half:] - X[:half]), 0.5)
+        misses = target - slope * X
+        misses = np.abs(misses - _quantile(misses, 0.5))
+        width = (target[3 * len(sample) // 4] - target[len(sample) // 4]) / 1.349
+        return np.flatnonzero(_quantile(misses, 0.7) < 0.03 * width)
+
+
+def _quantile(values: Floats, share: float) -> Floats:
+    """Down each column. A plain sort spares a small fit the overhead of np.quantile."""
+    return np.asarray(np.sort(values, axis=0)[int(share * len(values))])

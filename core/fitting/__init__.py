@@ -1,0 +1,1 @@
+"""Numbers → a fitted function, and measures of its errors."""

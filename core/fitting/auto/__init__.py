@@ -1,0 +1,5 @@
+"""The method with nothing to set: an SVR start, then a robust refinement that tunes itself."""
+
+from rsvr.core.fitting.auto.method import check, fit
+
+__all__ = ["check", "fit"]

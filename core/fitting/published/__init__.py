@@ -1,0 +1,1 @@
+"""The published methods: `svr`, `rsvr` and `arrbfn`."""

@@ -1,1 +1,0 @@
-"""Verdicts, intervals and range checks, made the same way for every method."""

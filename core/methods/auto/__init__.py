@@ -1,5 +1,0 @@
-"""The method with nothing to set: an SVR start, then a robust refinement that tunes itself."""
-
-from rsvr.core.methods.auto.method import check, fit
-
-__all__ = ["check", "fit"]

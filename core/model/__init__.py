@@ -1,0 +1,1 @@
+"""What is stored and served. It imports no fitting code."""

@@ -1,0 +1,200 @@
+"""The kernels, and the compiled loops that evaluate them.
+
+Points arrive centred and divided by their widths. With r the distance between two points, and s their
+inner product:
+
+    gaussian      exp(-r² / 2)
+    matern        (1 + √3 r) exp(-√3 r)
+    exponential   exp(-r)
+    bspline       the product over features of B₃(uⱼ) / B₃(0), with u the difference
+    tanh          tanh(s + offset)
+    linear        s
+
+Each row is computed alone and in a fixed order, so its bits do not depend on the batch that it came in.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+from numba import types
+from numba.extending import overload, register_jitable
+from numpy.polynomial import Chebyshev, Polynomial
+from numpy.typing import NDArray
+
+from rsvr.core.common.arrays import Floats
+from rsvr.core.common.jit import OPTIONS, jit
+from rsvr.core.common.parallel import blocks, parallel_map
+from rsvr.core.model.kinds import KernelName
+
+Reals = NDArray[np.floating[Any]]
+
+_NAMES: tuple[KernelName, ...] = get_args(KernelName)
+# In the order of KernelName, which begins with the kernels that are functions of distance.
+GAUSSIAN, MATERN, EXPONENTIAL, BSPLINE, TANH, LINEAR = range(len(_NAMES))
+
+_TILE = 512  # centres at a time: their values stay in the first-level cache
+_ENTRIES_PER_TASK = 400_000  # less than this is done before a second thread wakes
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: KernelName
+    offset: float = 0.0
+
+    @property
+    def code(self) -> int:
+        """How the compiled loops know this kernel."""
+        return _NAMES.index(self.name)
+
+    def matrix(self, points: Floats, centres: Floats) -> Floats:
+        """K(pointᵢ, centreⱼ), points by centres."""
+        points, columns = np.ascontiguousarray(points), np.ascontiguousarray(centres.T)
+        out = np.empty((len(points), len(centres)))
+        parallel_map(
+            lambda rows: _fill_matrix(self.code, self.offset, points[rows], columns, out[rows]),
+            _tasks(len(points), len(centres)),
+        )
+        return out
+
+    def weighted_sum(self, points: Floats, columns: Floats, weights: Floats, sharpness: Floats) -> Floats:
+        """Σⱼ weightⱼ K(point, centreⱼ) for each point, with no matrix in memory.
+
+        `columns` holds one centre a column. `sharpness` is empty, or multiplies each centre's r².
+        """
+        out = np.zeros(len(points))
+        if len(points) * len(weights) <= _ENTRIES_PER_TASK:
+            _add_weighted(self.code, self.offset, points, columns, weights, sharpness, out)
+        else:
+            parallel_map(
+                lambda rows: _add_weighted(
+                    self.code, self.offset, points[rows], columns, weights, sharpness, out[rows]
+                ),
+                _tasks(len(points), len(weights)),
+            )
+        return out
+
+
+def _tasks(points: int, centres: int) -> list[slice]:
+    return blocks(points, max(_ENTRIES_PER_TASK // max(centres, 1), points // 16, 1))
+
+
+def decay(x: Any) -> Any:
+    """exp(-x) for x ≥ 0."""
+    return np.exp(-x)
+
+
+@overload(decay, jit_options=OPTIONS)  # type: ignore[untyped-decorator]
+def _vectorisable_decay(x: Any) -> Callable[[Any], Any]:
+    # libm's exp is a call, which keeps a loop scalar. This is 2^whole times a series in the remainder.
+    single = x == types.float32
+    real: Any = np.float32 if single else np.float64
+    integer: Any = np.int32 if single else np.int64
+    degree, mantissa_bits, exponent_bias = (6, 23, 127) if single else (10, 52, 1023)
+    fitted = Chebyshev.interpolate(np.exp2, degree, [-0.5, 0.5]).convert(kind=Polynomial)
+    series = tuple(map(real, [*fitted.coef[:0:-1], 1]))
+    to_base_2 = real(-1 / math.log(2))
+    floor = real(-60 if single else -300)  # products of two values stay clear of slow subnormals
+
+    def compiled(x: Any) -> Any:
+        power = max(x * to_base_2, floor)
+        whole = np.rint(power)
+        remainder, total = power - whole, real(0)
+        for coefficient in series:
+            total = total * remainder + coefficient
+        return total * integer((np.int32(whole) + exponent_bias) << mantissa_bits).view(real)
+
+    return compiled
+
+
+@register_jitable(**OPTIONS)  # type: ignore[untyped-decorator]
+def squared_distances(point: Reals, columns: Reals, first: int, out: Reals) -> None:
+    features, last = len(point), first + len(out)
+    out[:] = 0
+    for k in range(0, features - 3, 4):  # four features a pass spare loads and stores of `out`
+        p0, p1, p2, p3 = point[k], point[k + 1], point[k + 2], point[k + 3]
+        c0, c1 = columns[k, first:last], columns[k + 1, first:last]
+        c2, c3 = columns[k + 2, first:last], columns[k + 3, first:last]
+        for j in range(len(out)):
+            u0, u1, u2, u3 = p0 - c0[j], p1 - c1[j], p2 - c2[j], p3 - c3[j]
+            out[j] += u0 * u0 + u1 * u1 + u2 * u2 + u3 * u3
+    if features % 4 >= 2:
+        k = features - features % 4
+        p0, p1, c0, c1 = point[k], point[k + 1], columns[k, first:last], columns[k + 1, first:last]
+        for j in range(len(out)):
+            u0, u1 = p0 - c0[j], p1 - c1[j]
+            out[j] += u0 * u0 + u1 * u1
+    if features % 2:
+        p0, c0 = point[-1], columns[features - 1, first:last]
+        for j in range(len(out)):
+            out[j] += (p0 - c0[j]) * (p0 - c0[j])
+
+
+@register_jitable(**OPTIONS)  # type: ignore[untyped-decorator]
+def apply_profile(code: int, values: Reals) -> None:
+    """Turn squared distances into a radial kernel's values."""
+    half, one, three = values.dtype.type(0.5), values.dtype.type(1), values.dtype.type(3)
+    if code == GAUSSIAN:
+        for j in range(len(values)):
+            values[j] = decay(half * values[j])
+    elif code == MATERN:
+        for j in range(len(values)):
+            reach = np.sqrt(three * values[j])
+            values[j] = (one + reach) * decay(reach)
+    else:
+        for j in range(len(values)):
+            values[j] = decay(np.sqrt(values[j]))
+
+
+@jit
+def fill_row(code: int, offset: float, point: Reals, columns: Reals, first: int, out: Reals) -> None:
+    """out[j] = K(point, columns[:, first + j]), in the precision of the arrays."""
+    if code <= EXPONENTIAL:
+        squared_distances(point, columns, first, out)
+        apply_profile(code, out)
+        return
+    out[:] = 1 if code == BSPLINE else 0
+    for k in range(len(point)):
+        coordinate, column = point[k], columns[k, first : first + len(out)]
+        if code == BSPLINE:
+            for j in range(len(out)):
+                gap = abs(coordinate - column[j])
+                outer, inner = max(2 - gap, 0.0), max(1 - gap, 0.0)
+                out[j] *= 0.25 * outer * outer * outer - inner * inner * inner
+        else:
+            for j in range(len(out)):
+                out[j] += coordinate * column[j]
+    if code == TANH:
+        for j in range(len(out)):
+            falloff = decay(2 * abs(out[j] + offset))
+            out[j] = np.copysign((1 - falloff) / (1 + falloff), out[j] + offset)
+
+
+@jit
+def _fill_matrix(code: int, offset: float, points: Floats, columns: Floats, out: Floats) -> None:
+    for first in range(0, columns.shape[1], _TILE):
+        for i in range(len(points)):
+            fill_row(code, offset, points[i], columns, first, out[i, first : first + _TILE])
+
+
+@jit
+def _add_weighted(
+    code: int, offset: float, points: Floats, columns: Floats, weights: Floats, sharpness: Floats, out: Floats
+) -> None:
+    for first in range(0, len(weights), _TILE):
+        tile_weights, tile_sharpness = weights[first : first + _TILE], sharpness[first : first + _TILE]
+        values = np.empty(len(tile_weights))
+        for i in range(len(points)):
+            if len(sharpness):
+                squared_distances(points[i], columns, first, values)
+                for j in range(len(values)):
+                    values[j] *= tile_sharpness[j]
+                apply_profile(code, values)
+            else:
+                fill_row(code, offset, points[i], columns, first, values)
+            total = 0.0
+            for j in range(len(values)):
+                total += values[j] * tile_weights[j]
+            out[i] += total

@@ -1,0 +1,6 @@
+"""The names of the methods and the kernels. Imports no numerics."""
+
+from typing import Literal
+
+MethodName = Literal["auto", "svr", "rsvr", "arrbfn"]
+KernelName = Literal["gaussian", "matern", "exponential", "bspline", "tanh", "linear"]

@@ -1,0 +1,1 @@
+"""Tables that people lay out: delimited text and workbooks."""

@@ -1,0 +1,83 @@
+"""The service's replies. They ignore fields that they do not know, so a newer service can add some."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from rsvr.core.model.summary import DataSummary, Metrics
+
+
+class JobProgress(BaseModel):
+    stage: str
+    fraction: float
+
+
+class Job(BaseModel):
+    id: str
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    progress: JobProgress
+    model: str
+    version: int | None
+    metrics: Metrics | None
+    warnings: list[str]
+    error: str | None
+
+    @property
+    def ref(self) -> str:
+        """The very version that this job made, as `name:version`."""
+        if self.version is None:
+            raise ValueError(f"Job {self.id} has made no model: its status is {self.status}.")
+        return f"{self.model}:{self.version}"
+
+
+class ModelEntry(BaseModel):
+    name: str
+    version: int | None
+    versions: list[int]
+    aliases: dict[str, int]
+
+
+class ModelVersion(BaseModel):
+    name: str
+    version: int
+    method: str
+    params: dict[str, Any]
+    target: str
+    features: list[str]
+    centres: int
+    metrics: Metrics
+    data: DataSummary
+    warnings: list[str]
+
+    @property
+    def ref(self) -> str:
+        return f"{self.name}:{self.version}"
+
+
+class Predictions(BaseModel):
+    model: str
+    version: int
+    predictions: list[float]
+    out_of_range: list[bool]
+    lower: list[float] | None = None
+    upper: list[float] | None = None
+    warnings: list[str] = []
+    """About lines of a file that were not taken for rows."""
+
+
+class Outlier(BaseModel):
+    row: int
+    target: float
+    prediction: float
+    score: float
+
+
+class Scores(BaseModel):
+    model: str
+    version: int
+    predictions: list[float]
+    scores: list[float | None]
+    outliers: list[bool]
+    rows: list[Outlier]
+    """The flagged rows, worst first."""
+    warnings: list[str] = []

@@ -1,0 +1,80 @@
+"""One request: sent again while that is safe, and turned into an error if it fails."""
+
+import itertools
+import random
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+import orjson
+
+from rsvr.service.client.exceptions import ServerError, Unreachable
+from rsvr.service.client.payloads import Body
+
+_PASSING_STATUSES = {429, 502, 503, 504}
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+_FIRST_PAUSE = 0.25
+_LONGEST_PAUSE = 30.0
+_NO_BODY = Body()
+
+
+class Connection:
+    def __init__(self, url: str, api_key: str | None, timeout: float, retries: int) -> None:
+        self._http = httpx.Client(
+            base_url=url if "://" in url else f"http://{url}",
+            headers={"Authorization": f"Bearer {api_key.strip()}"} if api_key else {},
+            timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
+        )
+        self._retries = retries
+        self.timeout = timeout
+
+    def close(self) -> None:
+        self._http.close()
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any] | None = None,
+        body: Body = _NO_BODY,
+        *,
+        headers: Mapping[str, str] | None = None,
+        repeatable: bool = True,
+    ) -> bytes:
+        """A request that is not `repeatable` is sent again only if it cannot have arrived."""
+        params = {key: _as_text(value) for key, value in (query or {}).items() if value is not None}
+        headers = {"Content-Type": body.media_type, **(headers or {})}
+        for attempt in itertools.count():
+            may_retry = attempt < self._retries
+            pause = _FIRST_PAUSE * 2**attempt * random.uniform(1, 1.5)
+            try:
+                with body.opened() as content:
+                    reply = self._http.request(method, path, params=params, content=content, headers=headers)
+            except httpx.TransportError as error:
+                if not (may_retry and (repeatable or isinstance(error, _NEVER_SENT))):
+                    raise Unreachable(
+                        f"No reply from {self._http.base_url.netloc.decode()}: {error}"
+                    ) from error
+            else:
+                if not (may_retry and repeatable and reply.status_code in _PASSING_STATUSES):
+                    break
+                asked = reply.headers.get("Retry-After", "")
+                pause = max(pause, int(asked) if asked.isdecimal() else 0)
+            time.sleep(min(pause, _LONGEST_PAUSE))
+        if not reply.is_success:
+            raise ServerError(_message(reply), reply.status_code)
+        return reply.content
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return orjson.dumps(dict(value), option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    return value
+
+
+def _message(reply: httpx.Response) -> str:
+    try:
+        return str(reply.json()["detail"])
+    except (ValueError, KeyError, TypeError):  # a proxy's page, not ours
+        return f"{reply.status_code} {reply.reason_phrase}: {reply.text[:200]}"

@@ -1,0 +1,19 @@
+"""What the service can refuse, apart from bad input. The HTTP layer gives each its status."""
+
+from rsvr.core.common.errors import RsvrError
+
+
+class NotFound(RsvrError, LookupError):
+    """No such job, model, version or alias."""
+
+
+class Conflict(RsvrError):
+    """The request is sound, but what is stored does not allow it."""
+
+
+class QueueFull(RsvrError):
+    """Too many jobs are waiting. The same request will work later."""
+
+
+class Unavailable(RsvrError):
+    """The database cannot be used just now. The same request will work later."""

@@ -1,0 +1,1 @@
+"""A fit's way from its submission, through a worker, to its end."""

@@ -1,0 +1,47 @@
+"""What the fork server does once, so that no fit has to. Only the fork server imports this module."""
+
+import gc
+import os
+import signal
+import threading
+
+from rsvr.service.common.logs import configure_logging
+
+
+def _exit_with_parent(parent: int, warm: threading.Event) -> None:
+    """The fork server notices its parent's death by itself, but not while numba is still compiling."""
+    while not warm.wait(0.2):
+        if os.getppid() != parent:
+            os._exit(0)
+
+
+def _warm_up() -> None:
+    from rsvr.core.common.parallel import cpu_quota
+    from rsvr.service.jobs.slots import CAPACITY
+
+    # polars sizes its pool once, so it gets the share that a fit can always count on.
+    os.environ["POLARS_MAX_THREADS"] = str(max(1, cpu_quota() // CAPACITY))
+
+    import rsvr.service.jobs.fit_loop  # noqa: F401
+    from rsvr.core.training import warm_up
+
+    warm_up()
+    gc.freeze()  # Otherwise each child's collector would copy the pages that they share.
+
+
+def _prepare() -> None:
+    # Ctrl-C and service managers signal the whole group. The worker decides what becomes of its fits.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    configure_logging("warning")
+    warm = threading.Event()
+    watcher = threading.Thread(target=_exit_with_parent, args=(os.getppid(), warm), daemon=True)
+    watcher.start()
+    try:
+        _warm_up()
+    finally:
+        warm.set()
+        watcher.join()
+
+
+_prepare()
