@@ -59,5 +59,5 @@ $(VENV)/.compiled: $(VENV)/.installed core/common/jit.py $(shell grep -rl --incl
 	@echo "Compiling the numeric loops, once"
 	@find core -name '*.nb[ci]' -delete
 	@$(BIN)/python -m compileall -q core service migrations
-	@$(BIN)/python -c 'from rsvr.core import training; from rsvr.core.tables.json import documents; training.warm_up(); documents.warm_up()'
+	@$(BIN)/python -c 'from rsvr.core import training; training.warm_up()'
 	@touch $@

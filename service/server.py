@@ -13,7 +13,6 @@ from threading import Event, Thread
 import uvicorn
 
 from rsvr.core.common.errors import RsvrError
-from rsvr.core.tables.json import documents
 from rsvr.service.api.app import create_app
 from rsvr.service.api.connection import Connection
 from rsvr.service.backend import Backend, open_backend
@@ -53,17 +52,12 @@ def _run(backend: Backend, listener: socket.socket) -> None:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    Thread(target=_warm_up).start()
+    Thread(target=inference.warm_up).start()
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # a full collection would otherwise walk every imported module, mid-request
     host, port, *_ = listener.getsockname()
     logger.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
     _Server(config, stopping).run([listener])
-
-
-def _warm_up() -> None:
-    inference.warm_up()
-    documents.warm_up()
 
 
 class _Server(uvicorn.Server):

@@ -1,26 +1,21 @@
 """From a file's bytes to a table. The bytes tell the format; no file name is needed."""
 
 import codecs
-import gzip
-import io
 import math
 import re
-import zlib
 
 import charset_normalizer
 import numpy as np
 
-from rsvr.core.common.errors import InputError, TooLargeError
+from rsvr.core.common.errors import InputError
 from rsvr.core.tables.grids.delimited import (
-    LONGEST_LINE,
-    SPARE_LINES,
-    count_lines,
     read_delimited,
     replace_head,
 )
 from rsvr.core.tables.grids.workbook import read_workbook
 from rsvr.core.tables.json.shapes import read_json_file
 from rsvr.core.tables.limits import DEFAULT_LIMITS, Limits
+from rsvr.core.tables.packing import inflate
 from rsvr.core.tables.parquet import read_parquet
 from rsvr.core.tables.read_options import INFER, ReadOptions
 from rsvr.core.tables.table import Table
@@ -37,7 +32,7 @@ _FORMATS = "Send CSV or other delimited text, xlsx, Parquet or JSON rows, plain 
 def read_table(data: bytes, options: ReadOptions = INFER, limits: Limits = DEFAULT_LIMITS) -> Table:
     limits.check_bytes(len(data))
     if data.startswith(_GZIP):
-        data = _gunzip(data, limits)
+        data = inflate(data, limits)
     if data.startswith(_ZIP):
         return read_workbook(data, options, limits)
     if data.startswith(_PARQUET):
@@ -52,26 +47,9 @@ def read_table(data: bytes, options: ReadOptions = INFER, limits: Limits = DEFAU
     )
 
 
-def _gunzip(data: bytes, limits: Limits) -> bytes:
-    """Measures the content before keeping any of it, so that memory stays flat while a bomb is refused."""
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(data)) as stream:
-            opening = stream.peek(100)
-            has_lines = not (opening.startswith((_ZIP, _PARQUET)) or _JSON.match(opening))
-            size = lines = 0
-            while chunk := stream.read(LONGEST_LINE):
-                size += len(chunk)
-                limits.check_bytes(size)
-                if has_lines:
-                    found = count_lines(chunk) or chunk.count(b"\r")
-                    if not found and len(chunk) == LONGEST_LINE:
-                        raise TooLargeError(f"Unpacked, a line passes the limit of {LONGEST_LINE:,} bytes.")
-                    lines += found
-                    limits.check_shape(lines - SPARE_LINES, 0)
-            stream.seek(0)
-            return stream.read(size)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"The gzip file is damaged or cut short: {error}.") from None
+def is_packed(data: bytes) -> bool:
+    """Whether the file's size says little of what it takes to read it."""
+    return data.startswith((_GZIP, _ZIP, _PARQUET, _OLD_OFFICE))
 
 
 def _to_utf8(data: bytes) -> bytes:

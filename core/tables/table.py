@@ -49,6 +49,15 @@ class Table:
     def __len__(self) -> int:
         return self._rows
 
+    @property
+    def nbytes(self) -> int:
+        """With each text at its full length, though one that repeats may so far be held only once."""
+        return sum(
+            int(cells.cast(pl.Binary).bin.size().cast(pl.Int64).sum())
+            for cells in self.cells.values()
+            if isinstance(cells, pl.Series) and cells.dtype == pl.String
+        ) + 8 * self._rows * len(self.columns)
+
     @cached_property
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame({name: as_series(column) for name, column in self.cells.items()})

@@ -10,7 +10,6 @@ from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import listing
 from rsvr.core.features.encoding import Encoding
 from rsvr.core.tables import Limits, read_table, table_from_array
-from rsvr.core.tables.building import Columnar
 from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, backend_of
 from rsvr.service.api.error_replies import MlflowError, documented
 from rsvr.service.api.monitoring import Health
@@ -109,8 +108,7 @@ def _rows(sent: Invocation, encoding: Encoding, limits: Limits) -> inference.Row
         return inference.rows_by_column(
             {name: _column(values) for name, values in data.items()}, reading, limits
         )
-    has_names = isinstance(data, Columnar) and data.names is not None
-    if has_names or (isinstance(data, list) and data and isinstance(data[0], dict)):
+    if isinstance(data, list) and data and isinstance(data[0], dict):
         return inference.rows_by_name(data, reading, limits)
     return inference.rows_by_position(encoding, data, reading, limits)
 

@@ -12,8 +12,7 @@ from starlette.requests import Request
 
 from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.tables import Limits
-from rsvr.core.tables.building import Columnar
-from rsvr.core.tables.json.documents import LARGE_BYTES, parse_document
+from rsvr.core.tables.json.documents import LONG_LIST_BYTES, parse_document
 from rsvr.service.api.bodies import read_file
 from rsvr.service.api.dependencies import backend_of
 from rsvr.service.api.request_options import Options, fields_from_text, merge, refuse_unknown, validate
@@ -29,7 +28,6 @@ Records = Annotated[list[dict[str, Cell]] | None, SkipValidation]
 
 _JSON_TYPE = re.compile(r"application/([\w.-]+\+)?json\s*(;|$)", re.IGNORECASE)
 _FIRST_KEY = re.compile(rb'\s*\{\s*"(\w+)"\s*:')
-_ROW_KEYS = ("", "X", "rows", "dataframe_records", "instances")  # "" is a body that is a bare list
 _UPLOAD_THREADS = CapacityLimiter(4)  # each holds a whole table in memory
 
 
@@ -79,9 +77,9 @@ async def read_upload(request: Request, schema: type[Sent]) -> Upload[Sent]:
 
 
 async def read_json(body: bytes, limits: Limits) -> Any:
-    if len(body) < LARGE_BYTES:
+    if len(body) < LONG_LIST_BYTES:
         return parse_document(body, limits)
-    return await in_upload_thread(parse_document, body, limits, _ROW_KEYS.__contains__)
+    return await in_upload_thread(parse_document, body, limits)
 
 
 async def in_upload_thread(work: Callable[..., Result], *arguments: Any) -> Result:
@@ -93,7 +91,7 @@ async def _as_document(request: Request, body: bytes, schema: type[Options]) -> 
     limits, media_type = backend_of(request).settings.limits, request.headers.get("content-type", "")
     if _JSON_TYPE.match(media_type):
         document = await read_json(body, limits)
-        if isinstance(document, list | Columnar) and "rows" in schema.json_only:
+        if isinstance(document, list) and "rows" in schema.json_only:
             return {"rows": document}
         if not isinstance(document, dict):
             raise InputError("The body must be a JSON object.")

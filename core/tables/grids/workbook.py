@@ -1,8 +1,6 @@
 """Excel workbooks."""
 
 import io
-import re
-import sys
 import zipfile
 import zlib
 
@@ -18,14 +16,10 @@ from rsvr.core.tables.numbers import evident_decimal
 from rsvr.core.tables.read_options import ReadOptions
 from rsvr.core.tables.table import Source, Table
 
-_CHUNK = 1 << 20
-_OVERLAP = 200  # longer than a cell's opening tag
-_FILLED_CELL = re.compile(rb"""[<:]c\s(?:[^<>]*?\s)?r=["']([A-Za-z]{1,3})([0-9]{1,10})["'][^<>]*(?<!/)>""")
-
 
 def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Table:
     try:
-        _check_size(data, limits)
+        _check_archive(data, limits)
         return _read_sheet(fastexcel.read_excel(data), options, limits)
     except (
         fastexcel.FastExcelError,
@@ -40,6 +34,7 @@ def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Table:
 
 def _read_sheet(book: fastexcel.ExcelReader, options: ReadOptions, limits: Limits) -> Table:
     sheet, warnings = _choose_sheet(book, options.sheet)
+    limits.check_shape(sheet.height - HEAD_ROWS, sheet.width)
     numbers = book.load_sheet(sheet.name, header_row=None, dtypes="float").to_polars()
     cells = pl.DataFrame([_exact_text(*pair) for pair in zip(sheet.to_polars(), numbers, strict=True)])
     rows = [[(cell or "").strip() for cell in row] for row in cells.head(HEAD_ROWS).rows()]
@@ -57,35 +52,12 @@ def _read_sheet(book: fastexcel.ExcelReader, options: ReadOptions, limits: Limit
     return tidy(cells[header.start :], header, source, limits)
 
 
-def _check_size(data: bytes, limits: Limits) -> None:
-    """Unpacks the workbook without keeping it, since its reader takes in a whole sheet at once."""
+def _check_archive(data: bytes, limits: Limits) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = archive.infolist()
-        limits.check_bytes(sum(member.file_size for member in members))
-        if not any(member.filename.lower() == "xl/workbook.xml" for member in members):
-            raise InputError(
-                "The file is a zip archive, but no xlsx workbook. Unpack it, and send the table."
-            )
-        size = 0
-        for member in members:
-            member.file_size = sys.maxsize  # else zipfile stops at the stated size, true or not
-            with archive.open(member) as stream:
-                rows = columns = 0
-                chunk = b""
-                while fresh := stream.read(_CHUNK):
-                    size += len(fresh)
-                    limits.check_bytes(size)
-                    chunk = chunk[-_OVERLAP:] + fresh
-                    # One cell in a far corner makes the reader lay out the whole rectangle.
-                    if places := _FILLED_CELL.findall(chunk):
-                        letters, numbers = map(set, zip(*places, strict=True))
-                        rows = max(rows, *map(int, numbers))
-                        columns = max(columns, *map(_column_number, letters))
-                        limits.check_shape(max(rows - HEAD_ROWS, 0), columns)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
+    limits.check_bytes(sum(member.file_size for member in members))
+    if not any(member.filename.lower() == "xl/workbook.xml" for member in members):
+        raise InputError("The file is a zip archive, but no xlsx workbook. Unpack it, and send the table.")
 
 
 def _choose_sheet(

@@ -19,62 +19,51 @@ _BLOCK = 1 << 20
 
 
 class InvalidJsonError(InputError):
-    """`place` counts bytes, so that a fault in a piece of a text can be located in the whole."""
-
-    def __init__(self, data: bytes, place: int, reason: str) -> None:
-        before = np.frombuffer(data, np.uint8)[:place]
-        line = np.count_nonzero(before == ord("\n")) + 1
-        column = (
-            np.count_nonzero(before[data.rfind(b"\n", 0, place) + 1 :].view(np.int8) >= -64) + 1
-        )  # in UTF-8
-        near = data[max(place - 20, 0) : place + 20].decode(errors="ignore")
+    def __init__(self, fault: json.JSONDecodeError) -> None:
+        near = fault.doc[max(fault.pos - 20, 0) : fault.pos + 20]
         super().__init__(
-            f"The JSON is not valid at line {line}, column {column}, near {quote(near)}: {reason}. "
-            "Numbers must be finite; a missing value is null."
+            f"The JSON is not valid at line {fault.lineno}, column {fault.colno}, near {quote(near)}: "
+            f"{fault.msg}. Numbers must be finite; a missing value is null."
         )
-        self.place, self.reason = place, reason
 
 
-def parse_json(data: bytes, limits: Limits = DEFAULT_LIMITS) -> Any:
+def parse_json(data: bytes, limits: Limits = DEFAULT_LIMITS, *, allow_nan: bool = False) -> Any:
     limits.check_bytes(len(data))
     data = data.removeprefix(codecs.BOM_UTF8)
-    _check_depth(data, limits.max_json_depth)
-    return decode_json(data)
-
-
-def decode_json(data: bytes) -> Any:
-    """For a text that is known to be within the limits."""
+    _check_structure(data, limits)
+    has_nan = allow_nan and b"NaN" in data
     try:
-        value = orjson.loads(data)
-    except orjson.JSONDecodeError as error:
-        raise InvalidJsonError(data, len(error.doc[: error.pos].encode()), error.msg) from None
-    # orjson keeps the last of a repeated key. Each key has a colon, so a lost key shows as a lost colon.
-    if orjson.dumps(value).count(b":") != data.count(b":"):
-        json.loads(data, object_pairs_hook=_refuse_repeats)
+        # orjson is quick and strict, but it reads no NaN, and keeps the last of a repeated key.
+        value = orjson.loads(data.replace(b"NaN", b"0.0") if has_nan else data)
+        # Each key has a colon, so a lost key shows as a lost colon.
+        if has_nan or orjson.dumps(value).count(b":") != data.count(b":"):
+            return json.loads(data, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as fault:
+        raise InvalidJsonError(fault) from None
     return value
 
 
-def refuse_depth(depth: int, most: int) -> None:
-    if depth > most:
-        raise InputError(f"The JSON is nested deeper than the limit of {most} levels.")
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"The name {quote(key)} is repeated within one JSON object.")
+    return members
 
 
-def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
-    for key, uses in Counter(key for key, _ in pairs).items():
-        if uses > 1:
-            raise InputError(f"The name {quote(key)} is repeated within one JSON object.")
-
-
-def _check_depth(data: bytes, most: int) -> None:
+def _check_structure(data: bytes, limits: Limits) -> None:
+    """Refuse too deep a nesting and too many rows by the brackets alone, before anything is built."""
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = data.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
-    if len(structure) <= most:
+    if len(structure) > 2 * (too_many := limits.max_rows + 2):  # one may be a header
+        limits.check_shape(too_many * any(row * too_many in structure for row in (b"{}", b"[]")), 0)
+    if len(structure) <= limits.max_json_depth:
         return
     depth, in_string = 0, False
     for start in range(0, len(structure), _BLOCK):
         marks = np.frombuffer(structure[start : start + _BLOCK], dtype=np.uint8)
         quoted = np.logical_xor.accumulate(marks == ord('"')) ^ in_string
         depths = depth + np.cumsum(_DEPTH_STEP[marks] * ~quoted)
-        refuse_depth(depths.max(), most)
+        if depths.max() > limits.max_json_depth:
+            raise InputError(f"The JSON is nested deeper than the limit of {limits.max_json_depth} levels.")
         depth, in_string = depths[-1], quoted[-1]

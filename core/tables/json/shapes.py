@@ -21,7 +21,7 @@ _JSON_LINES = re.compile(rb"\s*\{[^\n]*\}[ \t]*[\r\n]\s*\{")
 def read_json_file(text: bytes, options: ReadOptions, limits: Limits) -> Table:
     if _JSON_LINES.match(text[:LONGEST_LINE]):
         text = _lines_as_list(text)
-    value = parse_document(text, limits, holds_rows=lambda key: True)
+    value = parse_document(text, limits)
     if isinstance(value, dict):
         return _read_object(value, options, limits)
     if _row_type(value) in (list, np.ndarray):
@@ -30,7 +30,7 @@ def read_json_file(text: bytes, options: ReadOptions, limits: Limits) -> Table:
 
 
 def _read_object(value: dict[str, Any], options: ReadOptions, limits: Limits) -> Table:
-    lists = [each for each in value.values() if isinstance(each, list | np.ndarray | Columnar)]
+    lists = [each for each in value.values() if isinstance(each, list | np.ndarray)]
     records = [each for each in lists if _row_type(each) is dict]
     if len(records) == 1:  # as in {"rows": [...]}
         return table_from_rows(records[0], options, limits)
@@ -62,12 +62,10 @@ def _read_matrix(rows: Any, options: ReadOptions, limits: Limits) -> Table:
         for name, cells in zip(names, samples, strict=True)
     ):
         return table
-    return table_from_array(Columnar(None, [cells[1:] for cells in columns]), names, options, limits)
+    return table_from_array(Columnar([cells[1:] for cells in columns]), names, options, limits)
 
 
 def _row_type(rows: Any) -> type | None:
-    if isinstance(rows, Columnar):
-        return list if rows.names is None else dict
     return type(rows[0]) if len(rows) else None
 
 

@@ -181,7 +181,7 @@ def test_the_header_is_found_and_no_row_is_lost(text, columns, rows):
         (parquet(FRAME)[:-20], "Parquet"),
         (b"PK\x03\x04 cut short", "workbook"),
         (b"\xd0\xcf\x11\xe0" + bytes(99), "xlsx"),
-        (b'[{"x": NaN}]', "finite"),
+        (b'[{"x": Infinity}]', "finite"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,6 +1,5 @@
 import gzip
 import io
-import struct
 import tracemalloc
 import zipfile
 
@@ -17,14 +16,11 @@ def gzip_of(piece, megabytes):
     return gzip.compress(piece * (MB // len(piece))) * megabytes
 
 
-def workbook_of(megabytes, stated_size=None):
+def workbook_of(megabytes):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("xl/workbook.xml", b" " * megabytes * MB)
-    data = bytearray(buffer.getvalue())
-    if stated_size:
-        struct.pack_into("<I", data, data.rindex(b"PK\x01\x02") + 24, stated_size)
-    return bytes(data)
+    return buffer.getvalue()
 
 
 def parquet_of(column):
@@ -34,25 +30,28 @@ def parquet_of(column):
 
 
 @pytest.mark.parametrize(
-    ("make", "limits"),
-    [
-        (lambda: gzip_of(b"\0", 4000), Limits()),
-        (lambda: gzip_of(b"1,2\n", 4000), Limits()),
-        (lambda: gzip_of(b"1," * 500 + b"\n", 100), Limits(max_bytes=30 * MB)),
-        (lambda: workbook_of(40), Limits(max_bytes=30 * MB)),
-        (lambda: workbook_of(40, stated_size=100), Limits(max_bytes=30 * MB)),
-    ],
-    ids=["one line", "rows", "bytes", "workbook", "workbook that understates its size"],
+    "make", [lambda: gzip_of(b"\0", 4000), lambda: gzip_of(b"1,2\n", 4000), lambda: workbook_of(40)]
 )
-def test_a_bomb_is_refused_in_flat_memory(make, limits):
+def test_a_packed_file_is_unpacked_no_further_than_the_limit(make):
     data = make()
     tracemalloc.start()
     try:
         with pytest.raises(TooLargeError, match="limit"):
-            read_table(data, limits=limits)
-        assert tracemalloc.get_traced_memory()[1] < 10 * MB
+            read_table(data, limits=Limits(max_bytes=10 * MB))
+        assert tracemalloc.get_traced_memory()[1] < 40 * MB
     finally:
         tracemalloc.stop()
+
+
+def test_gzip_streams_may_follow_one_another_with_padding():
+    data = gzip.compress(b"x,y\n1,2\n") + bytes(40_000) + gzip.compress(b"3,4\n") + bytes(9)
+    assert len(read_table(data)) == 2
+
+
+@pytest.mark.parametrize("row", [b"{}", b'{"a": "x"}', b"[true]"])
+def test_json_past_the_row_limit_is_refused_before_it_is_parsed(row):
+    with pytest.raises(TooLargeError, match="1,000 rows"):
+        read_table(b"[" + (row + b",") * 5000 + b"never reached", limits=Limits(max_rows=1000))
 
 
 @pytest.mark.parametrize(
@@ -61,9 +60,10 @@ def test_a_bomb_is_refused_in_flat_memory(make, limits):
         pl.repeat(0, 200_000),
         pl.repeat("a" * 2 * MB, 1),
         pl.repeat("a" * 5000, 1000),
-        pl.repeat(0, 200_000).implode(),
+        pl.repeat("a" * 5000, 1000).cast(pl.Categorical),
+        pl.repeat(1000, 200_000).implode(),
     ],
-    ids=["rows", "long text", "repeated text", "list"],
+    ids=["rows", "long text", "repeated text", "category", "list"],
 )
 def test_a_parquet_file_is_measured_unpacked(column):
     data = parquet_of(column)

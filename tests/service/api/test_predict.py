@@ -53,7 +53,7 @@ def test_a_bad_query_is_named(http, plane, refusal, query, words):
     [
         ('{"rows": [{"z": 1}]}', "'a'"),
         ('{"rows": [{"z": 1, "a": 2, "z": 3}]}', "'z' is repeated"),
-        ('{"rows": [{"z": NaN, "a": 2}]}', "finite"),
+        ('{"rows": [{"z": Infinity, "a": 2}]}', "finite"),
         ('{"X": [[1e999, 2]]}', "finite"),
         ('{"X": [[1, 2, 3]]}', "3 columns"),
         ('{"X": [[1, [2]]]}', "'a'"),

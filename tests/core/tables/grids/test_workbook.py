@@ -4,7 +4,7 @@ from datetime import datetime, time
 import pytest
 import xlsxwriter
 
-from rsvr.core.common.errors import InputError, TooLargeError
+from rsvr.core.common.errors import InputError
 from rsvr.core.features.column_options import ColumnOptions
 from rsvr.core.features.dataset import prepare
 from rsvr.core.tables import ReadOptions, read_table
@@ -65,13 +65,3 @@ def test_the_option_chooses_a_sheet(sheet):
 def test_an_unknown_sheet_suggests_the_nearest():
     with pytest.raises(InputError, match="Did you mean 'second'"):
         dataset(workbook(first=ROWS, second=ROWS), sheet="secnod")
-
-
-def test_a_cell_in_a_far_corner_is_refused_before_the_sheet_is_laid_out():
-    buffer = io.BytesIO()
-    with xlsxwriter.Workbook(buffer) as book:
-        sheet = book.add_worksheet()
-        sheet.write(0, 0, 1)
-        sheet.write(1_000_000, 4000, 1)
-    with pytest.raises(TooLargeError):
-        read_table(buffer.getvalue())

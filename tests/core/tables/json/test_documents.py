@@ -1,5 +1,4 @@
 import json
-from functools import partial
 
 import numpy as np
 import pytest
@@ -9,8 +8,7 @@ from polars.testing import assert_frame_equal
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.tables import Limits, parse_json, read_table, table_from_array, table_from_rows
-from rsvr.core.tables.building import Columnar
-from rsvr.core.tables.json.documents import LARGE_BYTES, parse_document
+from rsvr.core.tables.json.documents import LONG_LIST_BYTES, parse_document
 
 CELLS = st.one_of(
     st.integers(-(2**63), 2**63),
@@ -27,11 +25,12 @@ ITEMS = st.recursive(
 
 
 def parse_large(text):
-    return parse_document(text.encode().ljust(LARGE_BYTES), Limits())
+    """With blanks that make each list of 300 items a long one."""
+    return parse_document(text.replace(", ", ",".ljust(LONG_LIST_BYTES // 250)).encode(), Limits())
 
 
 def plain(value):
-    return json.loads(json.dumps(value, default=np.ndarray.tolist))
+    return json.loads(json.dumps(value, default=np.ndarray.tolist), parse_constant=lambda _: None)
 
 
 @settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -42,7 +41,18 @@ def test_it_reads_what_the_standard_library_reads(usual, odd):
 
 
 @pytest.mark.parametrize(
-    "odd", [[[1], []], [[1, 2], []], [[[1], [2]]], [[[1, 2], []]], [[1, 2, 3], [4]], [2**53 + 1], [True]]
+    "odd",
+    [
+        [[1], []],
+        [[1, 2], []],
+        [[[1], [2]]],
+        [[[1, 2], []]],
+        [[1, 2, 3], [4]],
+        [2**53 + 1],
+        [True],
+        [[1, 2], 3],
+        [[]],
+    ],
 )
 @pytest.mark.parametrize("usual", [1, [1, 2]])
 def test_an_odd_item_is_not_flattened_into_the_numbers(usual, odd):
@@ -60,7 +70,8 @@ def test_long_lists_of_numbers_become_arrays():
     ("item", "words"),
     [
         ('{"a": 1, "a": 2}', "'a' is repeated"),
-        ("NaN", "finite"),
+        ("-Infinity", "finite"),
+        ("1NaN", "not valid"),
         ("1e999", "finite"),
         ("[" * 40 + "]" * 40, "nested"),
     ],
@@ -71,26 +82,14 @@ def test_faults_are_named_as_in_a_small_body(item, words):
 
 
 ROWS = [{"a": row, "b:[": row / 7, 'c"': -row * 1e-9} for row in range(12_000)]
-CHANGES = {
-    "none": {},
-    "another order": {9000: {"b:[": 1.5, "a": 2, 'c"': 3.5}},
-    "another key": {9000: {"a": 2, "d:[": 1.5, 'c"': 3.5}},
-    "a key short": {0: {"a": 2, "b:[": 1.5}},
-    "a null": {9000: ROWS[1] | {"b:[": None}},
-    "a long code": {9000: ROWS[1] | {"a": 2**53 + 1}},
-    "a fraction": {9000: ROWS[1] | {"a": 0.5}},
-    "a nested cell": {9000: ROWS[1] | {"a": [1]}},
-    "a late column": {9000: ROWS[1] | {"late": True}},
-}
 
 
-@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
-@pytest.mark.parametrize("indent", [None, 1])
-def test_rows_read_in_pieces_equal_rows_read_at_once(change, indent):
-    rows = [change.get(number, row) for number, row in enumerate(ROWS)]
-    columnar = parse_document(json.dumps({"rows": rows}, indent=indent).encode(), Limits(), bool)["rows"]
-    assert isinstance(columnar, Columnar)
-    assert_frame_equal(table_from_rows(columnar).frame, table_from_rows(rows).frame)
+@pytest.mark.parametrize("copies", [1, 5000])
+def test_a_bare_nan_is_a_gap_and_the_text_stays_text(copies):
+    rows = [{"NaN": 1.5, "site": "NaN Road"}, {"NaN": np.nan, "site": "b"}] * copies
+    assert read_table(json.dumps(rows).encode()).frame.rows()[:2] == [(1.5, "NaN Road"), (None, "b")]
+    X = [[1.5, np.nan], [None, 2.5]] * copies
+    assert read_table(json.dumps(X).encode()).frame.rows()[:2] == [(1.5, None), (None, 2.5)]
 
 
 def test_large_files_of_json_lines_and_of_mixed_lists():
@@ -109,7 +108,7 @@ def test_an_odd_row_is_named_by_its_place_in_the_whole(rows, odd):
 @pytest.mark.parametrize(
     ("good", "bad"),
     [
-        ('"a": 9000,', '"a": NaN,'),
+        ('"a": 9000,', '"a": Infinity,'),
         ('"a": 9000,', '"a": ,'),
         ('"a": 9000,', '"a" 9000,'),
         ('"a": 9000,', '"a": 9000,,'),
@@ -120,9 +119,13 @@ def test_an_odd_row_is_named_by_its_place_in_the_whole(rows, odd):
     ],
 )
 def test_bad_json_is_located_in_the_whole(good, bad):
-    body = json.dumps({"first": 1, "rows": ROWS, "last": 1}, indent=1).replace(good, bad).encode()
+    body = (
+        json.dumps({"first": 1, "X": [0.5] * 9000, "rows": ROWS, "last": 1}, indent=1)
+        .replace(good, bad)
+        .encode()
+    )
     places = []
-    for parse in (parse_json, partial(parse_document, holds_rows=bool)):
+    for parse in (parse_json, parse_document):
         with pytest.raises(InputError, match="not valid") as raised:
             parse(body, Limits())
         places.append(str(raised.value).partition(", near")[0])
