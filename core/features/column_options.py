@@ -16,6 +16,10 @@ class ColumnOptions(BaseModel):
     features: list[str] | None = Field(
         default=None, description="The columns to use; by default, all usable ones."
     )
+    ignore: list[str] = Field(
+        default_factory=list,
+        description="Columns that are no features. They stay with the rows, and name them.",
+    )
     types: dict[str, ColumnType] = Field(
         default_factory=dict, description="Overrules the type inferred for a column."
     )

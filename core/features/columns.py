@@ -1,14 +1,13 @@
 """How one source column becomes columns of X. Each is plain data, so a model file or a graph can hold it.
 
-`read` turns a table's cells into one value a row, `read_cell` does so for one plainly written cell without
-polars, and `expand` turns those values into the columns of X.
+`read` turns a table's cells into values, and `expand` turns those into the columns of X. `read_plain` is a
+short cut through `read` for a few plainly written cells: it gives the same values, or else None.
 """
 
 import math
-import re
-from datetime import UTC, datetime
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -16,21 +15,14 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from rsvr.core.common.arrays import Floats, Mask
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import quote
-from rsvr.core.features.levels import Lookup, distinct_cells
-from rsvr.core.tables.cells import Cells, as_series, describe_cells
-from rsvr.core.tables.numbers import PLAIN, Notation, read_numbers
+from rsvr.core.features.levels import Cell, Lookup, distinct_cells
+from rsvr.core.features.local_clock import LocalClock, Stretch
+from rsvr.core.features.sentinels import without
+from rsvr.core.tables.cells import Cells, are_plain, as_series, describe_cells
+from rsvr.core.tables.numbers import PLAIN, Notation, read_numbers, read_plain_numbers
 from rsvr.core.tables.read_options import DateOrder
 from rsvr.core.tables.table import Source
-from rsvr.core.tables.times import DAY, Scale, Style, read_times
-
-_NUMBERS = float | int
-_ISO_MOMENT = re.compile(
-    r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII
-)
-
-
-class NotPlainError(ValueError):
-    """The cell needs the full reader."""
+from rsvr.core.tables.times import DAY, FIRST_YEAR, IN_UTC, Scale, Style, read_plain_times, read_times
 
 
 class _Column(BaseModel):
@@ -44,22 +36,24 @@ class _Continuous(_Column):
     gaps: bool = False  # training had missing values, so a last column of X is 1 for them, else 0
     strays: tuple[str, ...] = ()  # texts such as ERR that training took for missing, as later rows may
 
-    def unseen(self, values: Floats) -> Mask:
+    def _unseen(self, values: Floats) -> Mask:
         return np.zeros(len(values), dtype=np.bool_) if self.gaps else np.isnan(values)
 
-    def expand(self, values: Floats) -> list[Floats]:
-        missing = np.isnan(values)
-        columns = self._derive(np.where(missing, self.fill, values))
+    def _marked(self, columns: list[Floats], missing: Mask) -> list[Floats]:
         return [*columns, missing.astype(np.float64)] if self.gaps else columns
 
-    def _derive(self, values: Floats) -> list[Floats]:
-        return [values]
+    def _without_strays(self, cells: Cells) -> Cells:
+        if not self.strays:
+            return cells
+        series = as_series(cells)
+        strays = series.cast(str).is_in(self.strays).fill_null(False)
+        return series.clone().scatter(strays.arg_true(), None) if strays.any() else cells
+
+    def _has_strays(self, cells: Sequence[Any]) -> bool:
+        return any(str(cell) in self.strays for cell in cells)
 
     def _refuse(self, cells: Cells, unreadable: Mask | None, wanted: str) -> None:
-        if unreadable is None or not unreadable.any():
-            return
-        unreadable &= ~as_series(cells).cast(str).is_in(self.strays).fill_null(False).to_numpy()
-        if unreadable.any():
+        if unreadable is not None and unreadable.any():
             raise InputError(
                 f"Column {quote(self.name)} must hold {wanted}, "
                 f"but has something else in {describe_cells(cells, unreadable)}."
@@ -71,31 +65,44 @@ class NumberColumn(_Continuous):
 
     kind: Literal["number"] = "number"
     notation: Notation = PLAIN
+    sentinels: tuple[float, ...] = ()  # numbers such as -9999 that stand for a missing value
 
     @property
     def width(self) -> int:
         return 1 + self.gaps
 
     def read(self, cells: Cells, source: Source, lenient: bool = False) -> Floats:
-        reading = read_numbers(self.name, cells, source, self.notation)
+        values, unreadable, _ = read_numbers(self.name, self._without_strays(cells), source, self.notation)
         if not lenient:
-            self._refuse(cells, reading.unreadable, "finite numbers")
-        return reading.values
+            self._refuse(cells, unreadable, "finite numbers")
+        return without(values, self.sentinels)
 
-    def read_cell(self, cell: object) -> float:
-        if cell is None:
-            return math.nan
-        if (isinstance(cell, str) and cell.isascii() and "_" not in cell) or isinstance(cell, _NUMBERS):
-            value = float(cell)
-            if math.isfinite(value):
-                return value
-            if isinstance(cell, str):
-                raise InputError(f"Column {quote(self.name)} must hold finite numbers, not {quote(cell)}.")
-        raise NotPlainError
+    def read_plain(self, cells: Sequence[Any], source: Source) -> list[float] | None:
+        values = read_plain_numbers(cells, source, self.notation)
+        if values is None or (self.strays and self._has_strays(cells)):
+            return None
+        if self._sentinels.isdisjoint(values):
+            return values
+        return [math.nan if value in self._sentinels else value for value in values]
+
+    @cached_property
+    def _sentinels(self) -> frozenset[float]:
+        return frozenset(self.sentinels)
+
+    def unseen(self, values: Floats) -> Mask:
+        return self._unseen(values)
+
+    def expand(self, values: Floats) -> list[Floats]:
+        missing = np.isnan(values)
+        return self._marked([np.where(missing, self.fill, values)], missing)
 
 
 class TimeColumn(_Continuous):
-    """For t in seconds: (t - origin) / 86400, then sin and cos of 2π (t - origin) / period for each cycle."""
+    """A trend, (t - origin) / 86400, then sin and cos of 2π (t + offset - origin) / period for each cycle.
+
+    t is the instant in seconds, and the offset is that of the local clock. A row's value is a pair:
+    the seconds and the offset as they were written. `expand` also takes bare instants.
+    """
 
     kind: Literal["time"] = "time"
     origin: float  # the first moment in training
@@ -104,29 +111,56 @@ class TimeColumn(_Continuous):
     clock: bool = False  # t counts from midnight, not from 1970
     order: DateOrder | None = None
     scale: Scale | None = None
+    first_year: int = FIRST_YEAR
+    stretches: tuple[Stretch, ...] = ()  # in order of time; with none, the local clock is UTC
 
     @property
     def width(self) -> int:
         return 1 + 2 * len(self.cycles) + self.gaps
 
     def read(self, cells: Cells, source: Source, lenient: bool = False) -> Floats:
-        style = Style(self.clock, self.order, self.scale)
-        seconds, unreadable, found = read_times(self.name, cells, source, style)
+        style = Style(self.clock, self.order, self.scale, self.first_year)
+        seconds, offsets, unreadable, found = read_times(
+            self.name, self._without_strays(cells), source, style
+        )
         if not lenient:
             lacks_date = ~np.isnan(seconds) & (found.clock and not self.clock)
             self._refuse(cells, unreadable | lacks_date, "times of day" if self.clock else "dates")
-        return seconds % DAY if self.clock and not found.clock else seconds
+        return np.column_stack([seconds % DAY if self.clock and not found.clock else seconds, offsets])
 
-    def read_cell(self, cell: object) -> float:
-        if self.clock or not isinstance(cell, str) or not _ISO_MOMENT.fullmatch(cell):
-            raise NotPlainError
-        moment = datetime.fromisoformat(cell)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    def read_plain(self, cells: Sequence[Any], source: Source) -> list[tuple[float, float]] | None:
+        return None if self.clock or self._has_strays(cells) else read_plain_times(cells)
 
-    def _derive(self, values: Floats) -> list[Floats]:
-        elapsed = values - self.origin
-        angles = [elapsed * (2 * math.pi / period) for period in self.cycles]
-        return [elapsed / DAY, *(wave(angle) for angle in angles for wave in (np.sin, np.cos))]
+    def instants(self, values: Floats) -> Floats:
+        """Each row's seconds since 1970 in UTC, or since midnight, from what was read. NaN if it has none."""
+        return self._placed(values)[0]
+
+    def local_times(self, values: Floats) -> Floats:
+        """Likewise, but as the local clock shows them."""
+        instants, offsets = self._placed(values)
+        return instants + offsets
+
+    def unseen(self, values: Floats) -> Mask:
+        return self._unseen(values[:, 0])
+
+    def expand(self, values: Floats) -> list[Floats]:
+        instants, offsets = self._placed(values)
+        elapsed = instants - self.origin
+        local = elapsed + offsets
+        if (missing := np.isnan(instants)).any():
+            elapsed[missing] = self.fill - self.origin
+            local[missing] = elapsed[missing] + self._placed(np.array([self.fill]))[1]
+        angles = [local * (2 * math.pi / period) for period in self.cycles]
+        waves = (wave(angle) for angle in angles for wave in (np.sin, np.cos))
+        return self._marked([elapsed / DAY, *waves], missing)
+
+    def _placed(self, values: Floats) -> tuple[Floats, Floats | float]:
+        seconds, stated = (values, np.full(len(values), IN_UTC)) if values.ndim == 1 else values.T
+        return self._local_clock.place(seconds, stated) if self.stretches else (seconds, 0.0)
+
+    @cached_property
+    def _local_clock(self) -> LocalClock:
+        return LocalClock(self.stretches)
 
 
 class CategoryColumn(_Column):
@@ -154,11 +188,12 @@ class CategoryColumn(_Column):
 
     def read(self, cells: Cells, source: Source, lenient: bool = False) -> Floats:
         distinct, positions = distinct_cells(cells)
-        return np.array([self._lookup.position(cell) for cell in distinct], dtype=np.float64)[positions]
+        return np.array([*map(self.position, distinct)], dtype=np.float64)[positions]
 
-    def read_cell(self, cell: object) -> float:
-        if cell is not None and not isinstance(cell, str | int | float):
-            raise NotPlainError
+    def read_plain(self, cells: Sequence[Any], source: Source) -> list[int] | None:
+        return [*map(self.position, cells)] if are_plain(cells) else None
+
+    def position(self, cell: Cell) -> int:
         return self._lookup.position(cell)
 
     def unseen(self, values: Floats) -> Mask:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices
-from rsvr.core.common.errors import InputError
+from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.common.wording import count, listing, quote
 from rsvr.core.features.column_options import ColumnOptions
 from rsvr.core.features.encoding import Encoding
@@ -15,6 +15,7 @@ from rsvr.core.features.examining import Candidate, Finding
 from rsvr.core.features.roles import read_target, read_weights
 from rsvr.core.features.usefulness import CONSTANT, EMPTY, mirrors_target
 from rsvr.core.tables.cells import describe_cells, filter_cells, map_if_long
+from rsvr.core.tables.limits import Limits
 from rsvr.core.tables.names import find_column
 from rsvr.core.tables.table import Table
 
@@ -34,8 +35,8 @@ class Dataset:
     warnings: list[str]
 
 
-def prepare(table: Table, options: ColumnOptions) -> Dataset:
-    """Checks a training table, fits its encoding, and encodes it."""
+def prepare(table: Table, options: ColumnOptions, limits: Limits | None = None) -> Dataset:
+    """Checks a training table, fits its encoding, and encodes it if the matrix is within the limits."""
     options = _with_exact_names(options, table)
     target, source = options.target, table.source
     warnings = list(source.warnings)
@@ -52,9 +53,10 @@ def prepare(table: Table, options: ColumnOptions) -> Dataset:
     y = reading.values[rows]
 
     inputs = options.features or [name for name in table.columns if name not in (target, options.weight)]
-    if not inputs:
+    candidates = [name for name in inputs if name not in options.ignore]
+    if not candidates:
         raise InputError(f"The table has no column to predict {quote(target)} from.")
-    findings = _examine(table, inputs, options, rows, y)
+    findings = _examine(table, candidates, options, rows, y)
     left_out = _left_out(findings, options)
     used = [finding for name, finding in findings.items() if name not in left_out]
     encoding = Encoding(
@@ -62,8 +64,11 @@ def prepare(table: Table, options: ColumnOptions) -> Dataset:
         target_notation=reading.notation,
         inputs=inputs,
         columns=[finding.column for finding in used],
+        ignored=options.ignore,
         notes={name: _note(name, options, findings, left_out) for name in table.columns},
     )
+    if limits is not None:
+        _check_size(encoding, len(table), limits)
     X = _training_matrix(encoding, used)
     warnings += _column_warnings(findings, left_out, encoding, X, y)
     return Dataset(encoding, X, y, weights, rows, len(table), warnings)
@@ -79,6 +84,7 @@ def _with_exact_names(options: ColumnOptions, table: Table) -> ColumnOptions:
     target = exact(options.target, "target")
     weight = None if options.weight is None else exact(options.weight, "weight")
     features = None if options.features is None else [exact(name, "feature") for name in options.features]
+    ignore = list(dict.fromkeys(exact(name, "ignored column") for name in options.ignore))
     types = {exact(name, "typed column"): kind for name, kind in options.types.items()}
     if features == []:
         raise InputError("The option features is empty; leave it out to use all usable columns.")
@@ -87,11 +93,23 @@ def _with_exact_names(options: ColumnOptions, table: Table) -> ColumnOptions:
         if name in seen:
             raise InputError(f"Column {quote(name)} is named twice among target, weight and features.")
         seen.add(name)
+    if both := [name for name in ignore if name == target or name in (features or ())]:
+        role = "the target" if both[0] == target else "among the features"
+        raise InputError(f"Column {quote(both[0])} cannot be ignored, since it is {role}.")
     if types.get(target, "number") != "number":
         raise InputError(
             f"The target {quote(target)} must be a number, but types makes it a {types[target]}."
         )
-    return ColumnOptions(target=target, features=features, types=types, weight=weight)
+    return ColumnOptions(target=target, features=features, ignore=ignore, types=types, weight=weight)
+
+
+def _check_size(encoding: Encoding, rows: int, limits: Limits) -> None:
+    """A category or a time takes several columns of X, so a table within the limits may still pass them."""
+    if 8 * rows * encoding.width > limits.max_bytes:
+        raise TooLargeError(
+            f"Encoded, the table has {count(rows, 'row')} of {encoding.width:,} numbers, which passes the "
+            f"limit of {limits.max_bytes:,} bytes. Send fewer rows, or ignore some columns."
+        )
 
 
 def _rows_to_fit(
@@ -165,7 +183,10 @@ def _note(
         return f"Left out because {left_out[name]}."
     if name in findings:
         return f"{findings[name].note}."
-    roles = {options.target: "The target.", options.weight: "The row weights."}
+    roles: dict[str | None, str] = dict.fromkeys(
+        options.ignore, "Left out because the option ignore names it."
+    )
+    roles |= {options.target: "The target.", options.weight: "The row weights."}
     return roles.get(name, "Left out because it is not among the chosen features.")
 
 
@@ -193,7 +214,7 @@ def _column_warnings(
         names = [encoding.features[owner] for owner in np.unique(encoding.owners[mirrors])]
         warnings.append(
             f"The target is all but equal to {listing(names, 5)}, up to units. If that is not known when "
-            "you predict, it leaks the answer: leave it out with the option features."
+            "you predict, it leaks the answer: leave it out with the option ignore."
         )
     others = [warning for finding in findings.values() for warning in finding.warnings]
     if len(others) > _MOST_WARNINGS:

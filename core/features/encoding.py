@@ -1,8 +1,9 @@
 """The fitted way from a table's columns to the matrix X. It is part of the model."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -15,14 +16,16 @@ from rsvr.core.common.wording import count, listing, quote
 from rsvr.core.features.columns import Column, NumberColumn
 from rsvr.core.features.roles import read_target
 from rsvr.core.tables.building import Columnar, split_columns, table_from_columns
-from rsvr.core.tables.cells import map_if_long
+from rsvr.core.tables.cells import are_plain, as_series, is_text, map_if_long
 from rsvr.core.tables.limits import DEFAULT_LIMITS, Limits
-from rsvr.core.tables.names import find_column, numbered
+from rsvr.core.tables.names import distinct_names, find_column, numbered
 from rsvr.core.tables.numbers import PLAIN, Notation, read_numbers
 from rsvr.core.tables.read_options import INFER, ReadOptions
-from rsvr.core.tables.table import Table
+from rsvr.core.tables.table import Source, Table
 
 _BLOCK_CELLS = 1 << 17  # so that a block of X stays in cache while its columns are written
+_FEW_ROWS = 400  # up to here, a loop over the cells is quicker than the calls to polars
+_NO_FILE = Source()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,7 @@ class Encoding(BaseModel):
     target_notation: Notation = PLAIN
     inputs: list[str]  # every column offered as a feature, in order, whether it was used or not
     columns: list[Column] = Field(min_length=1)
+    ignored: list[str] = []  # the columns that the user set aside, which name the rows
     notes: dict[str, str]  # for every source column, what was done to it
 
     @model_validator(mode="after")
@@ -63,27 +67,45 @@ class Encoding(BaseModel):
 
     def encode(self, table: Table, lenient: bool = False) -> Encoded:
         """Binds columns by name, and ignores the others. If `lenient`, unreadable cells count as missing."""
-        values = [
-            column.read(table.cells[self._bind(column.name, table, "feature")], table.source, lenient)
-            for column in self.columns
-        ]
-        return self.encode_values(values)
+        return self.encode_values([self.read(column, table, lenient) for column in self.columns])
+
+    def read(self, column: Column, table: Table, lenient: bool = False) -> Floats:
+        """One column's values."""
+        cells = table.cells[self._bind(column.name, table, "feature")]
+        few = len(table) <= _FEW_ROWS and is_text(cells)
+        plain = column.read_plain(as_series(cells).to_list(), table.source) if few else None
+        return np.array(plain, dtype=np.float64) if plain else column.read(cells, table.source, lenient)
 
     def encode_cells(self, cells: Mapping[str, Sequence[Any]], options: ReadOptions = INFER) -> Encoded:
         """As `encode`, but in microseconds for a few rows of plainly written cells."""
-        try:
-            values = [[*map(read, cells[name])] for name, read in self._cell_readers]
-            matrix = np.array(values, dtype=np.float64)
-        except InputError:
-            raise
-        except (KeyError, TypeError, ValueError, OverflowError):
+        values = self._read_plain(cells, _NO_FILE if options is INFER else Source(options=options))
+        if values is None:
             return self.encode(table_from_columns(cells, options))
-        if options.decimal == "," or matrix.size == 0 or self._has_near_names(cells):
-            return self.encode(table_from_columns(cells, options))
-        total = sum(map(sum, values))
-        if self._only_numbers and total == total:  # NaN if a value is missing
-            return Encoded(np.ascontiguousarray(matrix.T), np.zeros(matrix.shape[1], dtype=np.bool_))
-        return self.encode_values(list(matrix))
+        parts: list[Any] = []
+        unseen = np.zeros(len(values[0]), dtype=np.bool_)
+        for column, plain in zip(self.columns, values, strict=True):
+            if column.kind == "number" and not column.gaps and not math.isnan(sum(plain)):
+                parts.append(plain)
+            else:
+                each = np.array(plain, dtype=np.float64)
+                parts += column.expand(each)
+                unseen |= column.unseen(each)
+        return Encoded(np.ascontiguousarray(np.array(parts).T), unseen)
+
+    def _read_plain(self, cells: Mapping[str, Sequence[Any]], source: Source) -> list[list[Any]] | None:
+        """None if a table of these cells could be refused, or could be read in another way."""
+        if not {list, tuple}.issuperset(map(type, cells.values())) or len({*map(len, cells.values())}) != 1:
+            return None
+        if len(cells) > len(self.columns):
+            others = cells.keys() - self.features
+            if not _stay_as_they_are(tuple(cells)) or not all(are_plain(cells[name]) for name in others):
+                return None
+        values: list[list[Any]] = []
+        for column in self.columns:
+            if not (plain := column.read_plain(cells.get(column.name, ()), source)):
+                return None
+            values.append(plain)
+        return values
 
     def positional_names(self, width: int) -> list[str]:
         """The names for `width` unnamed columns: all that were offered in training, or just those used."""
@@ -111,16 +133,8 @@ class Encoding(BaseModel):
         return read(self.target, cells, table.source, self.target_notation).values
 
     @cached_property
-    def _cell_readers(self) -> list[tuple[str, Callable[[object], float]]]:
-        return [(column.name, column.read_cell) for column in self.columns]
-
-    @cached_property
     def _only_numbers(self) -> bool:
         return all(isinstance(column, NumberColumn) and not column.gaps for column in self.columns)
-
-    def _has_near_names(self, names: Collection[str]) -> bool:
-        """Whether padding makes two of the names one, which only the full reader notices."""
-        return len(names) > len(self.columns) and len({name.strip() for name in names}) < len(names)
 
     def _bind(self, name: str, table: Table, role: str) -> str:
         found = find_column(name, table.cells, role, claimed=self.notes)
@@ -138,10 +152,18 @@ class Encoding(BaseModel):
                 np.stack([each[block] for each in values], axis=1, out=X[block])
                 if not np.isnan(X[block]).any():
                     return
-            pairs = [(column, each[block]) for column, each in zip(self.columns, values, strict=True)]
-            np.stack([part for column, each in pairs for part in column.expand(each)], axis=1, out=X[block])
-            for column, each in pairs:
-                unseen[block] |= column.unseen(each)
+            first = 0
+            for column, each in zip(self.columns, values, strict=True):
+                for part in column.expand(each[block]):
+                    X[block, first] = part
+                    first += 1
+                unseen[block] |= column.unseen(each[block])
 
         list(map_if_long(fill, blocks(len(X), max(_BLOCK_CELLS // self.width, 256)), len(X)))
         return Encoded(X, unseen)
+
+
+@lru_cache(maxsize=64)
+def _stay_as_they_are(names: tuple[str, ...]) -> bool:
+    """Whether a table would have just these names."""
+    return distinct_names([*map(str, names)]) == (list(names), ())

@@ -12,7 +12,9 @@ from rsvr.core.features.categories import MOST_ONE_HOT, compact, one_hot
 from rsvr.core.features.column_options import ColumnType
 from rsvr.core.features.columns import CategoryColumn, Column, NumberColumn, TimeColumn
 from rsvr.core.features.levels import find_levels
+from rsvr.core.features.local_clock import LocalClock, find_stretches
 from rsvr.core.features.roles import few_unreadable
+from rsvr.core.features.sentinels import expected_sentinels, find_sentinels, without
 from rsvr.core.features.usefulness import (
     CONSTANT,
     EMPTY,
@@ -22,7 +24,7 @@ from rsvr.core.features.usefulness import (
     useless_numbers,
 )
 from rsvr.core.tables.cells import Cells, as_series, describe_cells, is_text, sample_text, spread
-from rsvr.core.tables.numbers import Reading, common_unit, looks_like_number, read_numbers
+from rsvr.core.tables.numbers import Reading, common_unit, is_bound, looks_like_number, read_numbers
 from rsvr.core.tables.table import Source
 from rsvr.core.tables.times import DAY, Times, looks_like_time, read_times, scale_of
 
@@ -86,6 +88,8 @@ class Candidate:
             return self._category(f"it has no date or time in {self._describe(times.unreadable)}")
         if 4 * sum(map(looks_like_number, sample)) < len(sample) and not common_unit(sample):
             return self._category()
+        if sample and all(map(is_bound, sample)):  # "<30" and ">=30" are two groups
+            return self._category()
         reading = read_numbers(self.name, text, self.source)
         if reading.unreadable is None or few_unreadable(reading.values, int(reading.unreadable.sum())):
             return self._number_or_date(reading)
@@ -118,6 +122,9 @@ class Candidate:
     def _number(self, reading: Reading) -> Finding:
         values = reading.values
         present = values if reading.unreadable is None else values[~np.isnan(values)]
+        if sentinels := find_sentinels(present):
+            values = without(values, sentinels)
+            coded, present = len(present), values[~np.isnan(values)]
         gaps = len(present) < len(values)
         column = NumberColumn(
             name=self.name,
@@ -125,13 +132,24 @@ class Candidate:
             gaps=gaps,
             strays=self._strays(reading.unreadable),
             notation=reading.notation,
+            sentinels=tuple(sorted({*sentinels, *expected_sentinels(present)})),
         )
         note = "Used as a number" + (f", in {unit}" if (unit := reading.notation.unit) else "")
         finding = Finding(column, values, note, useless_numbers(self.name, present, gaps))
+        if sentinels:
+            finding.warnings.append(
+                f"Column {quote(self.name)} has {' or '.join(f'{code:.10g}' for code in sentinels)} in "
+                f"{count(coded - len(present), 'cell')}, far from its other values. "
+                "Such a sentinel counts as a missing value, here and at prediction."
+            )
         return self._with_gaps(finding, len(present), reading.unreadable, "finite number")
 
     def _time(self, times: Times) -> Finding:
-        present = times.seconds[~np.isnan(times.seconds)]
+        stretches = find_stretches(times.seconds, times.offsets)
+        instants = (
+            LocalClock(stretches).place(times.seconds, times.offsets)[0] if stretches else times.seconds
+        )
+        present = instants[~np.isnan(instants)]
         moments = np.unique(present)
         first, last = moments[[0, -1]] if len(moments) else (0.0, 0.0)
         cycles = _spanned_cycles(moments, times.style.clock)
@@ -143,11 +161,13 @@ class Candidate:
             origin=first,
             last=last,
             cycles=[_CYCLES[cycle] for cycle in cycles],
+            stretches=stretches,
             **times.style._asdict(),
         )
         parts = ", ".join(["a trend", *(f"a {cycle} cycle" for cycle in cycles)])
         note = f"Used as a time{' of day' if times.style.clock else ''}: {parts}"
-        finding = Finding(column, times.seconds, note, {0: EMPTY, 1: CONSTANT}.get(len(moments)))
+        values = np.column_stack([times.seconds, times.offsets])
+        finding = Finding(column, values, note, {0: EMPTY, 1: CONSTANT}.get(len(moments)))
         return self._with_gaps(finding, len(present), times.unreadable, "date or time")
 
     def _with_gaps(self, finding: Finding, present: int, unreadable: Mask | None, wanted: str) -> Finding:

@@ -57,6 +57,10 @@ class Lookup:
         for key, other in (("", "none"), ("none", "")):
             if other in self._by_key:
                 self._by_key.setdefault(key, self._by_key[other])
+        # Most cells are spelled just as their level is.
+        self._by_level: dict[Cell, int | None] = {
+            level: self._by_key.get(_key(_spelling(level))) for level in levels
+        }
         # A program that held the code 007 as a number sends 7.
         self._by_value = defaultdict(list)
         for position, level in enumerate(levels):
@@ -64,7 +68,9 @@ class Lookup:
                 self._by_value[float(level)].append(position)
 
     def position(self, cell: Cell) -> int:
-        position = self._by_key.get(_key(_spelling(cell)))
+        position = self._by_level.get(cell)
+        if position is None:
+            position = self._by_key.get(_key(_spelling(cell)))
         if position is not None:
             return position
         equal = self._by_value.get(cell, []) if isinstance(cell, int | float) else []

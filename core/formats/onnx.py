@@ -53,10 +53,19 @@ def _encode(graph: Graph, column: Column) -> list[Value]:
     )
     given = graph.input(column.name, TensorProto.DOUBLE, f"{meaning}; NaN if missing")
     missing = given.op("IsNaN")
+    for code in column.sentinels if column.kind == "number" else ():
+        missing = missing.op("Or", given.op("Equal", code))
     parts = [missing.op("Where", column.fill, given)]
     if isinstance(column, TimeColumn):
-        elapsed = parts.pop() - column.origin
-        angles = [elapsed * (2 * math.pi / period) for period in column.cycles]
+        instant = parts.pop()
+        local = elapsed = instant - column.origin
+        if column.stretches:
+            starts, _, offsets = np.array(column.stretches).T
+            passed = instant.op("GreaterOrEqual", np.r_[-np.inf, starts[1:]]).op(
+                "Cast", to=TensorProto.DOUBLE
+            )
+            local = elapsed + passed @ np.diff(offsets, prepend=0)[:, None]
+        angles = [local * (2 * math.pi / period) for period in column.cycles]
         # Runtimes have a float64 sine, but not all have a cosine.
         parts = [
             elapsed / DAY,
@@ -69,7 +78,7 @@ def _encode_category(graph: Graph, column: CategoryColumn) -> Value:
     texts = {"", "NA", "nan", "None"}.union(
         *({level, level.lower(), level.upper(), level.title(), f"{level}.0"} for level in column.levels)
     )
-    positions = {text: int(column.read_cell(text)) for text in sorted(texts)}
+    positions = {text: column.position(text) for text in sorted(texts)}
     position = graph.input(column.name, TensorProto.STRING, "a category; empty if missing").op(
         "LabelEncoder",
         domain="ai.onnx.ml",

@@ -1,7 +1,8 @@
 """One column's cells, whatever held them, and the marks that stand for a missing value."""
 
 from collections.abc import Callable, Iterable, Sequence
-from datetime import date, time, timedelta
+from datetime import UTC, date, time, timedelta
+from types import NoneType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,6 +34,16 @@ def is_missing(text: pl.Series) -> Mask:
 
 def is_text(cells: Cells) -> bool:
     return isinstance(cells, pl.Series) and cells.dtype == pl.String
+
+
+def are_plain(cells: Sequence[Any]) -> bool:
+    """Whether `as_cells` would keep each of these as it is: they are text, or numbers of one type."""
+    kinds = {*map(type, cells)} - {NoneType}
+    if kinds == {str}:
+        return "".join(filter(None, cells)).isprintable()
+    if kinds == {int}:
+        return all(abs(cell) < 2**63 for cell in filter(None, cells))
+    return len(kinds) < 2 and kinds <= {float, bool}
 
 
 def as_series(cells: Cells) -> pl.Series:
@@ -108,14 +119,37 @@ def _from_series(name: str, series: pl.Series) -> Cells:
 
 def _from_pandas(name: str, series: Any) -> Cells:
     if getattr(series.dtype, "tz", None) is not None:
-        series = series.dt.tz_convert(None)
+        return _from_zoned(series)
     if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
         return as_cells(name, series.to_numpy())
     return as_cells(name, series.astype(object).where(series.notna(), None).to_numpy())
 
 
+def _from_zoned(series: Any) -> pl.Series:
+    """polars knows zones only by name, so times in any other zone become text with their offsets."""
+    zone = series.dtype.tz
+    name = "UTC" if zone == UTC else getattr(zone, "key", None) or getattr(zone, "zone", None)
+    universal, local = (
+        pl.Series(each.to_numpy().astype("M8[us]"))
+        for each in (series.dt.tz_convert(None), series.dt.tz_localize(None))
+    )
+    if name:
+        return universal.dt.replace_time_zone("UTC").dt.convert_time_zone(name)
+    return with_offsets(local, (local - universal).dt.total_minutes())
+
+
+def with_offsets(local: pl.Series, minutes: pl.Series) -> pl.Series:
+    """Local times as ISO text, each with its offset from UTC."""
+    written = {
+        ahead: f"{'-' if ahead < 0 else '+'}{abs(ahead) // 60:02}:{abs(ahead) % 60:02}"
+        for ahead in minutes.drop_nulls().unique()
+    }
+    offsets = minutes.replace_strict(written, default=None, return_dtype=pl.String)
+    return local.dt.to_string("%Y-%m-%dT%H:%M:%S%.f") + offsets
+
+
 def _from_objects(name: str, values: Sequence[Any]) -> Cells:
-    kinds = set(map(type, values)) - {type(None)}
+    kinds = set(map(type, values)) - {NoneType}
     try:
         if kinds == {int} or kinds == {bool}:
             return pl.Series(values, dtype=pl.Int64 if int in kinds else pl.Boolean)

@@ -1,9 +1,10 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, with percent or currency signs."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from rsvr.core.common.arrays import Floats, Mask
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import quote
-from rsvr.core.tables.cells import LETTER_CASES, Cells, is_missing, sample_text
+from rsvr.core.tables.cells import LETTER_CASES, MISSING_MARKS, Cells, is_missing, sample_text
 from rsvr.core.tables.read_options import DecimalMark
 from rsvr.core.tables.table import Source
 
@@ -20,6 +21,7 @@ from rsvr.core.tables.table import Source
 _SIGN = r"(?:[%‰$€£¥₹₩₽₺¢]|(?:US|R|A|C)\$|USD|EUR|GBP|CHF|JPY|kr\.?|zł)"
 # Statistical offices flag a value as provisional, estimated or a break in the series, or star it.
 _DECORATION = rf"^'|\s*{_SIGN}\s*| [bep]{{1,3}}$|\*+$"
+_BOUND = r"^(?:[<>]=?|[≤≥])\s*"  # a laboratory's <2.5 is under its limit of detection
 _SPACERS = " '’\u00a0\u202f\u2009"
 _OTHER: dict[DecimalMark, DecimalMark] = {".": ",", ",": "."}
 
@@ -36,7 +38,13 @@ _FITS = {mark: re.compile(form).match for mark, form in _FORMS.items()}
 _HAS_DIGIT = re.compile("[0-9]").search
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 # Applied in order, they leave a sign, digits and marks. Accountants write -5 as (5) or 5-.
-_UNDRESS = [(_DECORATION, ""), ("^[−–]", "-"), (r"^\((.+)\)$", "-${1}"), ("^([0-9.,]+)-$", "-${1}")]
+_UNDRESS = [
+    (_BOUND, ""),
+    (_DECORATION, ""),
+    ("^[−–]", "-"),
+    (r"^\((.+)\)$", "-${1}"),
+    ("^([0-9.,]+)-$", "-${1}"),
+]
 _UNDRESS += [("[dD]([-+][0-9]{2,3})$", "e${1}")]  # Fortran's exponent
 _UNDRESS_ONE = [(re.compile(pattern), new.replace("${1}", r"\1")) for pattern, new in _UNDRESS]
 _SIGNS = re.compile(_SIGN)
@@ -44,6 +52,7 @@ _SYNONYMS = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "kr
 _FRACTION = re.compile("-?0?[.,][0-9]+").fullmatch
 _WITH_UNIT = re.compile(r"[-+−]?[0-9][0-9.,]*(?:\s([^\W\d][\w/.]{0,11}|°.?)|(°.?|[a-z]{2,3}|[ms]))")
 _BOOLEANS = {spell(word): digit for word, digit in [("true", "1"), ("false", "0")] for spell in LETTER_CASES}
+_PLAIN = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?").fullmatch
 _EDGES = " \t%$€£"
 _SAMPLE = 100
 _HABIT = 3  # the uses that make a sign the column's own
@@ -82,6 +91,10 @@ def looks_like_number(cell: str) -> bool:
     return bool(_FITS["."](bare) or _FITS[","](bare))
 
 
+def is_bound(cell: str) -> bool:
+    return bool(re.match(_BOUND, cell))
+
+
 def evident_decimal(cells: Iterable[str]) -> DecimalMark | None:
     """The mark used by nearly all of the cells that can be read in only one way."""
     points = commas = 0
@@ -107,6 +120,30 @@ def read_numbers(name: str, cells: Cells, source: Source, trained: Notation | No
     return _finite(cells.cast(pl.Float64).to_numpy())
 
 
+def read_plain_numbers(cells: Sequence[Any], source: Source, trained: Notation) -> list[float] | None:
+    """The values that `read_numbers` would give, or None unless every cell leaves no doubt of its own."""
+    if source.options.decimal == "," or source.decimal == "," or not _point_is_usual(source, trained):
+        return None
+    values = []
+    for cell in cells:
+        kind = type(cell)
+        if _PLAIN(cell) if kind is str else kind in (float, int) and -1e300 < cell < 1e300:
+            values.append(float(cell))
+        elif (
+            cell is None
+            or (kind is str and cell.lower() in MISSING_MARKS)
+            or (kind is float and cell != cell)
+        ):
+            values.append(math.nan)
+        else:
+            return None
+    return values
+
+
+def _point_is_usual(source: Source, known: Notation) -> bool:
+    return source.separator in (None, ",") or (source.separator != ";" and known.decimal != ",")
+
+
 def _finite(values: Floats) -> Reading:
     if np.isfinite(values).all():
         return Reading(values, None)
@@ -121,7 +158,7 @@ def _read_text(name: str, text: pl.Series, source: Source, trained: Notation | N
         text = text.str.strip_chars().str.strip_suffix(known.unit).str.strip_chars()
         sample = sample_text(text, _SAMPLE)
     mark = source.options.decimal or evident_decimal(sample)
-    point_is_usual = source.separator in (None, ",") or (source.separator != ";" and known.decimal != ",")
+    point_is_usual = _point_is_usual(source, known)
     has_commas = any("," in cell for cell in sample)
 
     presumed: DecimalMark | None = (
@@ -137,6 +174,10 @@ def _read_text(name: str, text: pl.Series, source: Source, trained: Notation | N
             mark = _settle(_undress(text.drop_nulls()), source, known.decimal)
             mark = mark or _point_or_refuse(name, bare, point_is_usual)
         found = _convert(bare.replace(_BOOLEANS), mark or ".").to_numpy()
+        # Half the limit is the customary stand-in for an amount somewhere between it and none.
+        found = np.where(
+            text.gather(hard).str.contains(r"^\s*[<≤]").to_numpy() & (found > 0), found / 2, found
+        )
         values[hard], unreadable[hard] = np.where(np.isfinite(found), found, np.nan), ~np.isfinite(found)
     if (odd := _in_other_units(text, sample)) is not None:
         values[odd], unreadable = np.nan, odd if unreadable is None else unreadable | odd

@@ -1,8 +1,10 @@
 """Dates and times, as seconds since 1970 in UTC; a time of day alone, as seconds since midnight."""
 
+import math
 import re
-from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,7 +16,11 @@ from rsvr.core.tables.cells import Cells, as_series, is_missing, sample_text
 from rsvr.core.tables.read_options import DateOrder
 from rsvr.core.tables.table import Source
 
-DAY = 86_400.0
+HOUR = 3600.0
+DAY = 24 * HOUR
+# In place of an offset: the time is what the local clock showed; or it is in UTC, and silent on that clock.
+NO_ZONE, IN_UTC = math.nan, math.inf
+FIRST_YEAR = 1969
 Scale = Literal["years", "yyyymm", "yyyymmdd", "serial_days", "seconds", "milliseconds"]
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -43,7 +49,13 @@ _PERIODS = [
 ]
 _PERIOD = "|".join(f"(?:{pattern.removeprefix('(?i)')})" for pattern, _ in _PERIODS)
 _SHAPES = [_MOMENT, re.compile(_TIME_OF_DAY), re.compile(_PERIOD, re.IGNORECASE)]
-_MOST_FORMATS = 12
+_ISO_MOMENT = re.compile(
+    r"(?:19|20)\d\d-\d\d-\d\d"
+    r"(?:[T ](?:[01]\d|2[0-3]):\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+][01]\d:[0-5]\d)?)?",
+    re.ASCII,
+).fullmatch
+_ZONE = r"(?i)[ T_][0-9]{1,2}[:.][0-9:.]+(?: ?[ap]m)? ?(?:UTC|GMT)?([-+][0-9]{2}(?::?[0-9]{2})?|Z|UTC|GMT)$"
+_MOST_FORMATS = 24
 _SCALES: dict[Scale, tuple[float, float]] = {
     "years": (1600, 2200),
     "serial_days": (20_000, 80_000),  # a spreadsheet's, from 1954 on
@@ -63,12 +75,14 @@ class Style(NamedTuple):
     clock: bool = False  # times of day, without a date
     order: DateOrder | None = None  # set if the cells needed one
     scale: Scale | None = None  # set if the cells were numbers
+    first_year: int = FIRST_YEAR  # a year of two digits is among the hundred from this one on
 
 
 class Times(NamedTuple):
     """`seconds` is NaN where a cell is missing or unreadable."""
 
-    seconds: Floats
+    seconds: Floats  # in UTC, unless the cell has no zone
+    offsets: Floats  # of the local clock from UTC, in seconds; or NO_ZONE, or IN_UTC
     unreadable: Mask
     style: Style
 
@@ -100,7 +114,48 @@ def read_times(name: str, cells: Cells, source: Source, trained: Style | None = 
     else:
         series = series.cast(pl.Float64).fill_nan(None)
         seconds, style = _from_numbers(series.to_numpy(), trained)
-    return Times(seconds, np.isnan(seconds) & series.is_not_null().to_numpy(), style)
+    zone = getattr(series.dtype, "time_zone", None)
+    if zone in (None, "UTC"):
+        offsets = np.full(len(series), IN_UTC if zone else _zone_of(style))
+    else:
+        offsets = np.round(_epoch(series.dt.replace_time_zone(None)) - seconds)
+    return Times(seconds, offsets, np.isnan(seconds) & series.is_not_null().to_numpy(), style)
+
+
+def read_plain_times(cells: Sequence[Any]) -> list[tuple[float, float]] | None:
+    """The seconds and offsets that `read_times` would give, or None unless all are in ISO's usual form."""
+    times = []
+    for cell in cells:
+        if type(cell) is not str or not _ISO_MOMENT(cell):
+            return None
+        try:
+            moment = datetime.fromisoformat(cell)
+        except ValueError:
+            return None
+        if (offset := moment.utcoffset()) is None:
+            times.append((moment.replace(tzinfo=UTC).timestamp(), NO_ZONE))
+        else:
+            times.append((moment.timestamp(), IN_UTC if cell[-1] == "Z" else offset.total_seconds()))
+    return times
+
+
+def _zone_of(style: Style) -> float:
+    return IN_UTC if style.scale in ("seconds", "milliseconds") else NO_ZONE
+
+
+def _offsets(text: pl.Series) -> Floats:
+    if not text.str.contains(_ZONE).any():
+        return np.full(len(text), NO_ZONE)
+    zones = text.str.tail(6).str.extract("(?i)([-+][0-9:]+|[a-z])$").set(~text.str.contains(_ZONE), None)
+    seconds = {zone: _offset(zone) for zone in zones.drop_nulls().unique()}
+    return zones.replace_strict(seconds, default=NO_ZONE, return_dtype=pl.Float64).to_numpy()
+
+
+def _offset(zone: str) -> float:
+    if zone.isalpha():
+        return IN_UTC
+    hours, minutes = int(zone[1:3]), int(zone[3:].lstrip(":") or 0)
+    return float((hours * 60 + minutes) * (-60 if zone[0] == "-" else 60))
 
 
 def _epoch(moments: pl.Series) -> Floats:
@@ -134,7 +189,8 @@ def _read_text(name: str, text: pl.Series, source: Source, trained: Style) -> Ti
     if sample and re.match("[0-9]{4}-", sample[0]) and (shape := _MOMENT.fullmatch(sample[0])):
         seconds = _parse(text, _format_of(shape, "ymd"))
         if np.count_nonzero(seconds >= _YEAR_1000) == text.count():
-            return Times(seconds, np.zeros(len(text), dtype=np.bool_), Style())
+            offsets = _offsets(text.str.strip_chars()) if shape["zone"] else np.full(len(text), NO_ZONE)
+            return Times(seconds, offsets, np.zeros(len(text), dtype=np.bool_), Style())
     text = text.str.strip_chars()
     clocks = [cell for cell in sample if re.match(_TIME_OF_DAY, cell)]
     if 2 * len(clocks) > len(sample) and (trained.clock or not all(map(_DOTTED_DATE.fullmatch, clocks))):
@@ -147,7 +203,8 @@ def _read_text(name: str, text: pl.Series, source: Source, trained: Style) -> Ti
         )
     unreadable = np.isnan(seconds)
     unreadable[unreadable] = ~is_missing(text.filter(unreadable))
-    return Times(seconds, unreadable, style)
+    offsets = np.full(len(text), _zone_of(style)) if style.clock or style.scale else _offsets(text)
+    return Times(seconds, offsets, unreadable, style)
 
 
 def _times_of_day(text: pl.Series) -> Floats:

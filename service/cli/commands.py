@@ -68,15 +68,18 @@ def fit(
     file: TableFile,
     out: Annotated[Path, _output("The model file.")],
     target: Annotated[
-        str | None, Option(help="The column to predict; left out, the columns are listed.")
+        list[str] | None, Option(help="The column to predict; left out, the columns are listed.")
     ] = None,
     features: Annotated[
         list[str] | None, Option(help="A column to use; repeat it for more. By default, all usable ones.")
     ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(help="A column that is no feature, such as a name; repeat it for more.")
+    ] = None,
     types: Annotated[
         list[str] | None, Option(help="COLUMN=number|category|time, repeated; or a JSON object.")
     ] = None,
-    weight: Annotated[str | None, Option(help="A column of row weights.")] = None,
+    weight: Annotated[list[str] | None, Option(help="A column of row weights.")] = None,
     method: Annotated[MethodName, Option(help="auto has nothing to set.")] = "auto",
     params: Annotated[
         list[str] | None, Option(help="NAME=VALUE, such as C=50, repeated; or a JSON object.")
@@ -93,10 +96,11 @@ def fit(
 ) -> None:
     """Fit a model here, with no server."""
     options = {
-        "target": target,
+        "target": _once("--target", target),
         "features": features or None,
+        "ignore": ignore or [],
         "types": _pairs("--types", types),
-        "weight": weight,
+        "weight": _once("--weight", weight),
         "method": method,
         "params": _pairs("--params", params),
     }
@@ -153,6 +157,12 @@ def export(
     from rsvr.service.cli import using
 
     using.export(model_file, out)
+
+
+def _once(option: str, values: list[str] | None) -> str | None:
+    if values and len(values) > 1:
+        raise InputError(f"{option} is given more than once, but takes one column.")
+    return values[0] if values else None
 
 
 def _pairs(option: str, items: list[str] | None) -> dict[str, Any]:

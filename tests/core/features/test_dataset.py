@@ -5,10 +5,10 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from rsvr.core.common.errors import InputError
+from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.features.column_options import ColumnOptions
 from rsvr.core.features.dataset import prepare
-from rsvr.core.tables import read_table, table_from_array, table_from_columns
+from rsvr.core.tables import Limits, read_table, table_from_array, table_from_columns
 
 RANDOM = np.random.default_rng(0)
 X, Y = RANDOM.normal(size=(2, 40))
@@ -183,3 +183,26 @@ def test_a_long_table_is_prepared_as_its_columns_say():
     dataset = prepare(table_from_columns({"x": x, "gappy": gappy, "y": y}), ColumnOptions(target="y"))
     filled = np.nan_to_num(gappy, nan=dataset.encoding.columns[1].fill)
     assert np.array_equal(dataset.X, np.column_stack([x, filled, np.isnan(gappy)])[~np.isnan(y)])
+
+
+def test_ignored_columns_are_no_features_but_may_still_be_sent():
+    table = table_from_columns({"Name": ["a", "b", "a"], "x": [1, 2, 4], "y": [1, 2, 3]})
+    encoding = prepare(table, ColumnOptions(target="y", ignore=["name"])).encoding
+    assert (encoding.features, encoding.ignored, encoding.inputs) == (["x"], ["Name"], ["Name", "x"])
+    for ignore, cause in (["y"], "is the target"), (["nam"], "Did you mean"), (["x", "Name"], "no column"):
+        with pytest.raises(InputError, match=cause):
+            prepare(table, ColumnOptions(target="y", ignore=ignore))
+
+
+def test_a_table_is_refused_by_its_encoded_size():
+    table = table_from_columns({"x": list("abcdefghij") * 10, "y": range(100)})
+    assert prepare(table, ColumnOptions(target="y"), Limits(max_bytes=8000)).X.nbytes == 8000
+    with pytest.raises(TooLargeError, match="100 rows of 10 numbers"):
+        prepare(table, ColumnOptions(target="y"), Limits(max_bytes=7999))
+
+
+def test_limits_of_detection_are_numbers_but_groups_of_bounds_are_not():
+    columns = {"x": ["<2.5", "< 2.5", "4", ">9"], "age": ["<30", ">=30"] * 2, "y": range(4)}
+    dataset = prepare(table_from_columns(columns), ColumnOptions(target="y"))
+    assert [column.kind for column in dataset.encoding.columns] == ["number", "category"]
+    assert dataset.X[:, 0].tolist() == [1.25, 1.25, 4, 9]

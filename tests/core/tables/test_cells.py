@@ -22,7 +22,8 @@ def fitted(table, **options):
 
 def values_of(table, **options):
     column = fitted(table, **options).encoding.columns[0]
-    return column.read(table.cells["x"], table.source).tolist()
+    values = column.read(table.cells["x"], table.source)
+    return (column.instants(values) if column.kind == "time" else values).tolist()
 
 
 def seconds(*parts):

@@ -39,7 +39,6 @@ def test_columns_bind_by_name_on_every_route(http, plane):
         ("z=1&a=1&interval=wide", "'interval'"),
         ("z=1&a=1&model=other", "'model' is given more than once"),
         ("z=inf&a=1", "'z'"),
-        ("z=NaN&a=1", "'z'"),
         ("z=1e999&a=1", "'z'"),
         ("z=%FF&a=1", "'z'"),
     ],

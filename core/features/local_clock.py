@@ -1,0 +1,62 @@
+"""The offsets from UTC that a log's clock kept, so that cycles follow the hour on the wall."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rsvr.core.common.arrays import Floats, Indices, Mask
+from rsvr.core.tables.times import DAY, HOUR
+
+_SEASON = 90 * DAY  # a clock may change, and change back, in a longer pause between rows
+
+
+class Stretch(NamedTuple):
+    """The clock was `offset` seconds ahead of UTC from `start` until just before `end`."""
+
+    start: float
+    end: float
+    offset: float
+
+
+def find_stretches(seconds: Floats, offsets: Floats) -> tuple[Stretch, ...]:
+    """From the training rows that state an offset."""
+    stated = np.isfinite(offsets) & ~np.isnan(seconds)
+    if not stated.any():
+        return ()
+    order = np.argsort(seconds[stated], kind="stable")
+    seconds, offsets = seconds[stated][order], offsets[stated][order]
+    changes = np.diff(offsets) != 0
+    if changes.sum() > 2 + (seconds[-1] - seconds[0]) / _SEASON:
+        # Rows from several zones: no instant tells its offset, and the commonest is the best guess.
+        distinct, uses = np.unique(offsets, return_counts=True)
+        return (Stretch(float(seconds[0]), float(seconds[0]), float(distinct[uses.argmax()])),)
+    firsts = np.flatnonzero(np.r_[True, changes | (np.diff(seconds) > _SEASON)])
+    ends = seconds[np.r_[firsts[1:], len(seconds)] - 1] + 1
+    return tuple(map(Stretch, seconds[firsts].tolist(), ends.tolist(), offsets[firsts].tolist()))
+
+
+class LocalClock:
+    """Within a stretch, its offset holds however a time is written. Elsewhere a row's own offset does."""
+
+    def __init__(self, stretches: Sequence[Stretch]) -> None:
+        self._starts, self._ends, self._offsets = np.array(stretches).T.copy()
+        self._has_zero, self._only_zero = not self._offsets.all(), not self._offsets.any()
+
+    def place(self, seconds: Floats, stated: Floats) -> tuple[Floats, Floats]:
+        """The instants and the offsets of times as `read_times` gives them."""
+        if (zoneless := np.isnan(stated)).any():
+            guess = seconds - self._offsets[self._stretch(seconds)]
+            seconds = np.where(zoneless, seconds - self._offsets[self._stretch(guess)], seconds)
+        at = self._stretch(seconds)
+        known = (self._starts[at] <= seconds) & (seconds < self._ends[at])
+        return seconds, np.where(self._is_local(stated) & ~known, stated, self._offsets[at])
+
+    def _stretch(self, instants: Floats) -> Indices:
+        return np.asarray(self._starts[1:].searchsorted(instants, side="right"))
+
+    def _is_local(self, stated: Floats) -> Mask:
+        """Programs write UTC as +00:00 too. A clock that truly shows it changes only to +01:00."""
+        if self._only_zero:
+            return np.equal(stated, HOUR)
+        return np.isfinite(stated if self._has_zero else np.where(stated == 0, np.nan, stated))
