@@ -13,4 +13,7 @@ OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_mo
 
 def jit(function: Function) -> Function:
     """Compile on first use, cache on disk, and run without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
+    except RuntimeError:  # numba found no folder to write to, so each process compiles for itself
+        return cast(Function, numba.njit(nogil=True, **OPTIONS)(function))

@@ -1,6 +1,6 @@
 """Spreads blocks of work over this process's share of the cores."""
 
-import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,11 +10,15 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from rsvr.core.common.forks import after_fork
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _limit: int | None = None
-_serial_users: set[object] = set()
+_lock = threading.Lock()
+_serial_users = 0
+_set_aside: list[int] = []  # while BLAS is serial, the thread counts to give back to its libraries
 
 
 @cache
@@ -26,40 +30,63 @@ def cpu_quota() -> int:
 
 
 def thread_count() -> int:
-    return _limit or cpu_quota()
+    """No more than BLAS has, so that a caller's `threadpool_limits` or OMP_NUM_THREADS holds here too."""
+    if _limit:
+        return _limit
+    with _lock:
+        return min([cpu_quota(), *(_set_aside or _blas_threads())])
 
 
 def limit_threads(count: int) -> None:
     """Keep this process's numerics, BLAS included, to `count` threads from now on."""
     global _limit
-    _limit = count
-    _set_blas_threads()
+    with _lock:
+        _limit, counts = count, [count] * len(_blas_libraries())
+        if _serial_users:
+            _set_aside[:] = counts
+        else:
+            _set_blas_threads(counts)
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """For many small matrices, which gain more from `parallel_map` than from BLAS's own threads."""
-    token = object()
-    _serial_users.add(token)
-    _set_blas_threads()
+    """For many small matrices, which gain more from `parallel_map` than from BLAS's own threads.
+
+    BLAS has one setting for the whole process, so the last of several users to leave puts it back.
+    """
+    global _serial_users
+    with _lock:
+        if not _serial_users:
+            _set_aside[:] = _blas_threads()
+            _set_blas_threads([1] * len(_set_aside))
+        _serial_users += 1
     try:
         yield
     finally:
-        _serial_users.remove(token)
-        _set_blas_threads()
+        with _lock:
+            _serial_users -= 1
+            if not _serial_users:
+                _give_back()
 
 
-def _set_blas_threads() -> None:
-    for library, usual in _blas_libraries():
-        library.set_num_threads(1 if _serial_users else _limit or usual)
+def _give_back() -> None:
+    _set_blas_threads(_set_aside)
+    _set_aside.clear()
+
+
+def _blas_threads() -> list[int]:
+    return [library.num_threads for library in _blas_libraries()]
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas_libraries(), counts, strict=True):
+        library.set_num_threads(count)
 
 
 @cache
-def _blas_libraries() -> list[tuple[Any, int]]:
-    """Each with the thread count that it came with."""
+def _blas_libraries() -> list[Any]:
     import_module("scipy.linalg")  # it brings a BLAS of its own
-    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
-    return [(library, library.num_threads) for library in libraries]
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
 @cache
@@ -67,13 +94,22 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(cpu_quota() - 1, 1), "rsvr-block")
 
 
-os.register_at_fork(after_in_child=_pool.cache_clear)
+def _forget_threads() -> None:
+    """A forked child has none of its parent's threads, nor the fits that they were running."""
+    global _lock, _serial_users
+    _pool.cache_clear()
+    _lock, _serial_users = threading.Lock(), 0
+    if _set_aside:
+        _give_back()
+
+
+after_fork(_forget_threads)
 
 
 def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`work` on each item, in order. It pays only when `work` releases the GIL."""
     numbered = list(enumerate(items))
-    helpers = min(thread_count(), len(numbered)) - 1
+    helpers = min(thread_count(), len(numbered)) - 1 if len(numbered) > 1 else 0
     if helpers < 1:
         return [work(item) for _, item in numbered]
     waiting, results = iter(numbered), {}

@@ -10,6 +10,7 @@ import polars as pl
 
 from rsvr.core.common.arrays import Floats, Indices, Mask
 from rsvr.core.common.errors import InputError
+from rsvr.core.common.forks import claim_polars
 from rsvr.core.common.parallel import Item, Result, parallel_map
 from rsvr.core.common.wording import count, quote
 
@@ -47,6 +48,7 @@ def are_plain(cells: Sequence[Any]) -> bool:
 
 
 def as_series(cells: Cells) -> pl.Series:
+    claim_polars()
     return cells if isinstance(cells, pl.Series) else pl.Series(cells, nan_to_null=True)
 
 
@@ -72,7 +74,7 @@ def spread(length: int, most: int) -> Indices:
 
 def sample_text(text: pl.Series, most: int) -> list[str]:
     """Stripped cells from all along the column, without the missing ones."""
-    filled = text.drop_nulls()
+    filled = as_series(text).drop_nulls()
     cells = (cell.strip() for cell in filled.gather(spread(len(filled), most)).to_list())
     return [cell for cell in cells if cell.lower() not in MISSING_MARKS]
 
@@ -127,6 +129,7 @@ def _from_pandas(name: str, series: Any) -> Cells:
 
 def _from_zoned(series: Any) -> pl.Series:
     """polars knows zones only by name, so times in any other zone become text with their offsets."""
+    claim_polars()
     zone = series.dtype.tz
     name = "UTC" if zone == UTC else getattr(zone, "key", None) or getattr(zone, "zone", None)
     universal, local = (

@@ -8,6 +8,7 @@ import charset_normalizer
 import numpy as np
 
 from rsvr.core.common.errors import InputError
+from rsvr.core.common.forks import claim_polars
 from rsvr.core.tables.grids.delimited import (
     read_delimited,
     replace_head,
@@ -30,6 +31,7 @@ _FORMATS = "Send CSV or other delimited text, xlsx, Parquet or JSON rows, plain 
 
 
 def read_table(data: bytes, options: ReadOptions = INFER, limits: Limits = DEFAULT_LIMITS) -> Table:
+    claim_polars()
     limits.check_bytes(len(data))
     if data.startswith(_GZIP):
         data = inflate(data, limits)

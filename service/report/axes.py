@@ -3,17 +3,27 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 import numpy as np
-from matplotlib import dates, ticker
 
 from rsvr.core.common.arrays import Floats
 
 _MARGIN = 0.06
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR = 365.2425 * 86400
 _FIRST_DATE, _LAST_DATE = -1000 * _YEAR, 1000 * _YEAR
+_MOST_STEPS = 6
+_MOST_DATES = 4  # their labels are long
+_SUFFIXES = {6: "M", 9: "B", 12: "T"}
+# numpy's units of time: the length of each, the multiples that make round steps, and the label of a tick.
+_TIME_UNITS = {
+    "s": (1, (1, 2, 5, 10, 15, 30), "%H:%M:%S"),
+    "m": (60, (1, 2, 5, 10, 15, 30), "%H:%M"),
+    "h": (3600, (1, 2, 3, 6, 12), "%H:%M"),
+    "D": (86400, (1, 2, 4, 7, 14), "{day} %b"),
+    "M": (_YEAR / 12, (1, 2, 3, 6), "%b"),
+    "Y": (_YEAR, (1, 2, 5, 10, 20, 50, 100, 200, 500), "{year}"),
+}
 
 
 @dataclass(frozen=True)
@@ -28,11 +38,10 @@ class Axis:
     @classmethod
     def of_numbers(cls, title: str, low: float, high: float, *, whole: bool = False) -> "Axis":
         low, high = _padded(low, high)
-        places = ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
-        step, size = places[1] - places[0], max(abs(low), abs(high))
-        return cls(
-            title, low, high, {place: _label(place, step, size) for place in places if low <= place <= high}
-        )
+        step, size = _round_step((high - low) / _MOST_STEPS), max(abs(low), abs(high))
+        step = max(step, 1) if whole else step
+        places = [step * turn for turn in range(math.ceil(low / step), math.floor(high / step) + 1)]
+        return cls(title, low, high, {place: _label(place, step, size) for place in places})
 
     @classmethod
     def of_times(cls, title: str, low: float, high: float) -> "Axis":
@@ -41,12 +50,7 @@ class Axis:
         if not _FIRST_DATE < low < high < _LAST_DATE:  # such as 9999-12-31, for "never"
             years = cls.of_numbers(title, 1970 + low / _YEAR, 1970 + high / _YEAR)
             return cls(title, low, high, {(year - 1970) * _YEAR: text for year, text in years.ticks.items()})
-        locator = dates.AutoDateLocator(minticks=2, maxticks=6)  # type: ignore[no-untyped-call]
-        days = locator.tick_values(*(_EPOCH + timedelta(seconds=end) for end in (low, high)))  # type: ignore[no-untyped-call]
-        formatter = dates.ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
-        labels = zip(dates.num2date(days), formatter.format_ticks(days), strict=True)  # type: ignore[no-untyped-call]
-        ticks = {time.timestamp(): label for time, label in labels if low <= time.timestamp() <= high}
-        return cls(title, low, high, ticks)
+        return cls(title, low, high, _date_ticks(low, high))
 
     @classmethod
     def of_names(cls, title: str, names: Sequence[str]) -> "Axis":
@@ -74,12 +78,50 @@ def _padded(low: float, high: float) -> tuple[float, float]:
     return low - margin, high + margin
 
 
+def _round_step(least: float) -> float:
+    """1, 2 or 5 times a power of ten."""
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(power * multiple for multiple in (1, 2, 5, 10) if power * multiple >= least)
+
+
+def _date_ticks(low: float, high: float) -> dict[float, str]:
+    """The first label is a whole date. A later one repeats the day or the year only where that changes."""
+    unit, multiple = next(
+        (unit, multiple)
+        for unit, (length, multiples, _) in _TIME_UNITS.items()
+        for multiple in multiples
+        if high - low <= _MOST_DATES * length * multiple
+    )
+    first, last = np.array([low, high]).astype("M8[s]").astype(f"M8[{unit}]").astype(int)
+    since = -1970 if unit == "Y" else 4 if unit == "D" else 0  # round years, and weeks from a Monday
+    turns = np.arange(first - (first - since) % multiple, last + 1, multiple)
+    ticks, before = {}, None
+    for moment in turns.astype(f"M8[{unit}]").astype("M8[s]"):
+        if low <= (place := float(moment.astype(int))) <= high:
+            ticks[place], before = _date_label(moment.item(), before, unit), moment.item()
+    return ticks
+
+
+def _date_label(moment: datetime, before: datetime | None, unit: str) -> str:
+    form = _TIME_UNITS[unit][2]
+    date, clock = ("", form) if unit in "smh" else (form, "")
+    if clock and (before is None or before.date() != moment.date()):
+        date, clock = _TIME_UNITS["D"][2], "" if moment.time() == datetime.min.time() else clock
+    if unit != "Y" and (before is None or before.year != moment.year):
+        date += " {year}"
+    return moment.strftime(f"{date} {clock}".strip().format(day=moment.day, year=moment.year))
+
+
 def _label(value: float, step: float, size: float) -> str:
     """With just the digits that tell it from its neighbours."""
     last_digit = math.floor(math.log10(step) + 1e-9)
     if abs(value) < step / 2:
         return "0"
-    if 1e-3 <= size < 1e7:
+    power = 3 * math.floor(math.log10(size) / 3)
+    if power in _SUFFIXES:
+        text = np.format_float_positional(value / 10**power, max(power - last_digit, 0), trim="-")
+        text += _SUFFIXES[power]
+    elif 1e-3 <= size < 1e6:
         grouping = "" if 1800 < size < 2200 else ","  # these may be years
         text = f"{value:{grouping}.{max(-last_digit, 0)}f}"
     else:

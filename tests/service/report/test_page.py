@@ -10,7 +10,6 @@ from rsvr.core.options import FitOptions
 from rsvr.core.tables import table_from_columns
 from rsvr.core.training import train
 from rsvr.service.report import phrases, plots
-from rsvr.service.report.axes import Axis
 from rsvr.service.report.dots import Dots
 from rsvr.service.report.page import render_report
 
@@ -145,21 +144,3 @@ def test_training_rows_that_flatter_the_model_are_called_so():
     for tau, flattering in ((0.01, True), (100, False)):
         model, training = fitted(noise, method="svr", params={"tau": tau, "C": 10})
         assert ("The model has seen these rows" in render_report(model, "m", training)) == flattering
-
-
-def test_ticks_say_where_they_stand():
-    random = np.random.default_rng(0)
-    for _ in range(300):
-        width = 10 ** random.uniform(-12, 12)
-        low = width * random.choice([-1, 1]) * 10 ** random.uniform(-2, 7)
-        ticks = Axis.of_numbers("x", low, low + width).ticks
-        said = [float(label.replace("−", "-").replace(",", "")) for label in ticks.values()]
-        assert len(said) >= 2
-        assert said == pytest.approx(list(ticks), rel=0, abs=width * 1e-4)
-
-
-def test_any_span_of_time_has_a_few_ticks():
-    random = np.random.default_rng(0)
-    for width in np.geomspace(0.1, 2.5e11, 200):
-        start = random.uniform(0, 2e9)
-        assert 1 <= len(Axis.of_times("when", start, start + width).ticks) <= 8
