@@ -1,13 +1,17 @@
-"""What reading and preparing a table costs, over what polars takes to read the clean file."""
+"""What reading and preparing a table costs, over polars on a large file and over JSON on a small one."""
 
 import argparse
+import tempfile
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from benchmarks.harness import best_time, print_table
+from benchmarks.serving import as_json, post
+from benchmarks.serving_peers import launch
 from rsvr.core.features.column_options import ColumnOptions
 from rsvr.core.features.dataset import prepare
 from rsvr.core.tables import read_table
@@ -46,6 +50,31 @@ def read_and_prepare(data: bytes) -> None:
     prepare(read_table(data), ColumnOptions(target="y"))
 
 
+def small_requests(rows: int = 50) -> None:
+    position = pl.int_range(200)
+    plain = numbers(200)
+    mixed = plain.with_columns(
+        x0=pl.from_epoch(1_700_000_000 + 3600 * position).dt.to_string("%Y-%m-%d %H:%M:%S"),
+        x1=pl.format("site {}", position % 8),
+    )
+    tables = {
+        "2 numbers": plain.select("x0", "x1", "y"),
+        "10 numbers": plain,
+        "a time, a category, 8 numbers": mixed,
+    }
+    results = []
+    with tempfile.TemporaryDirectory() as folder, launch.rsvr(Path(folder)) as http:
+        for name, frame in tables.items():
+            post(http, "/fit?target=y&wait=300", {"content": frame.write_csv()})
+            asked = frame.drop("y").head(rows)
+            requests = {"content": asked.write_csv()}, as_json({"rows": asked.to_dicts()})
+            csv, json = (best_time(partial(post, http, "/predict", each), 500) for each in requests)
+            results.append((name, 1e3 * csv, 1e3 * json, csv / json))
+    print_table(
+        f"POST /predict with {rows} rows", ["columns", "CSV (ms)", "JSON (ms)", "CSV / JSON"], results
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -60,6 +89,7 @@ def main() -> None:
     header = ["file", "ours (s)", "polars, clean (s)", "read alone / polars", "ours / polars"]
     header.append("over a tenth of the rows")
     print_table(f"Reading and preparing {rows:,} rows of 11 columns (lower is better)", header, results)
+    small_requests()
 
 
 if __name__ == "__main__":

@@ -13,20 +13,20 @@ from rsvr.core.features.column_options import ColumnType
 from rsvr.core.features.columns import CategoryColumn, Column, NumberColumn, TimeColumn
 from rsvr.core.features.levels import find_levels
 from rsvr.core.features.local_clock import LocalClock, find_stretches
-from rsvr.core.features.roles import few_unreadable
+from rsvr.core.features.roles import count_as_missing, is_one_word
 from rsvr.core.features.sentinels import expected_sentinels, find_sentinels, without
 from rsvr.core.features.usefulness import (
     CONSTANT,
     EMPTY,
     holds_codes,
-    names_a_date,
+    holds_dates,
     useless_levels,
     useless_numbers,
 )
 from rsvr.core.tables.cells import Cells, as_series, describe_cells, is_text, sample_text, spread
 from rsvr.core.tables.numbers import Reading, common_unit, is_bound, looks_like_number, read_numbers
 from rsvr.core.tables.table import Source
-from rsvr.core.tables.times import DAY, Times, looks_like_time, read_times, scale_of
+from rsvr.core.tables.times import DAY, Times, looks_like_time, read_times
 
 _CYCLES = {"daily": DAY, "weekly": 7 * DAY, "yearly": 365.2425 * DAY}
 _SAMPLE = 100
@@ -83,23 +83,25 @@ class Candidate:
             return self._category("its cells are codes with leading zeros")
         if 2 * sum(map(looks_like_time, sample)) > len(sample):
             times = self._read_times()
-            if few_unreadable(times.seconds, int(times.unreadable.sum())):
+            if count_as_missing(text, times.seconds, times.unreadable):
                 return self._time(times)
             return self._category(f"it has no date or time in {self._describe(times.unreadable)}")
-        if 4 * sum(map(looks_like_number, sample)) < len(sample) and not common_unit(sample):
+        words = [cell for cell in sample if not looks_like_number(cell)]
+        with_gaps = len(words) < len(sample) and is_one_word(words)
+        if 4 * len(words) > 3 * len(sample) and not with_gaps and not common_unit(sample):
             return self._category()
         if sample and all(map(is_bound, sample)):  # "<30" and ">=30" are two groups
             return self._category()
         reading = read_numbers(self.name, text, self.source)
-        if reading.unreadable is None or few_unreadable(reading.values, int(reading.unreadable.sum())):
+        if reading.unreadable is None or count_as_missing(text, reading.values, reading.unreadable):
             return self._number_or_date(reading)
         return self._category(f"it has no number in {self._describe(reading.unreadable)}")
 
     def _number_or_date(self, reading: Reading) -> Finding:
         """A spreadsheet's day numbers, or 20240131, are dates if the column's name says so."""
-        if names_a_date(self.name) and scale_of(reading.values) in ("serial_days", "yyyymm", "yyyymmdd"):
+        if holds_dates(self.name, reading.values):
             times = self._read_times()
-            if few_unreadable(times.seconds, int(times.unreadable.sum())):
+            if count_as_missing(self.cells, times.seconds, times.unreadable):
                 finding = self._time(times)
                 finding.warnings.append(self._retyped("dates", "its name and its numbers suggest them"))
                 return finding

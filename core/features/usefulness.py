@@ -7,11 +7,13 @@ import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices
 from rsvr.core.tables.cells import spread
+from rsvr.core.tables.times import scale_of
 
 EMPTY = "it is empty"
 CONSTANT = "it is constant"
 IDENTIFIER = "it is an identifier"
 FREE_TEXT = "it is free text"
+NESTED = "it is nested data"
 
 # Names are matched as lower-case words, so that userId and user_id agree.
 _IDENTIFIER_NAME = re.compile(
@@ -21,6 +23,8 @@ _IDENTIFIER_NAME = re.compile(
 _ROW_LABEL_NAME = re.compile(r"column 1")  # pandas and R leave the header of their row labels blank
 _CODE_NAME = re.compile(r"\b(id|code|zip|zipcode|postcode|postal|plz|fips|sku)\b")
 _DATE_NAME = re.compile(r"\b(date|datetime|datum|fecha|yyyymmdd)\b")
+_TIME_NAME = re.compile(r"\b(time|timestamp|zeit|zeitstempel|day)\b")
+_MEASURE_NAME = re.compile("no|nr|index")  # also nitric oxide, a noise rating, a price index
 _PROSE_NAME = re.compile(r"\b(comment|note|remark|description)s?\b")
 
 
@@ -37,8 +41,15 @@ def useless_numbers(name: str, present: Floats, gaps: bool) -> str | None:
     words = _words(name)
     named = _IDENTIFIER_NAME.fullmatch(words) or _ROW_LABEL_NAME.fullmatch(words)
     if named and (present == np.round(present)).all() and 3 * len(np.unique(present)) > len(present):
-        return IDENTIFIER
+        return None if _MEASURE_NAME.fullmatch(words) and not _numbers_rows(present) else IDENTIFIER
     return None
+
+
+def _numbers_rows(values: Floats) -> bool:
+    """Whether they mostly go up by one, in the order of the rows or in their own."""
+    distinct, uses = np.unique(values, return_counts=True)
+    shuffled = np.mean(uses == uses[0]) > 0.95 and (len(distinct) > 30 or np.ptp(distinct) < len(distinct))
+    return bool(np.mean(np.diff(values) == 1) > 0.5 or (shuffled and np.ptp(distinct) < 10 * len(distinct)))
 
 
 def useless_levels(name: str, levels: Sequence[str], counts: Indices) -> str | None:
@@ -46,6 +57,8 @@ def useless_levels(name: str, levels: Sequence[str], counts: Indices) -> str | N
         return CONSTANT if levels[0] else EMPTY
     if levels[0] == "":
         levels, counts = levels[1:], counts[1:]
+    if all(level[0] + level[-1] == "{}" for level in levels):
+        return NESTED
     words, rows, once = _words(name), counts.sum(), np.count_nonzero(counts == 1)
     wordy = np.mean([level.count(" ") for level in levels[:1000]]) >= 3
     if wordy and ((2 * once > len(levels) > 3 and 4 * once > rows) or _PROSE_NAME.search(words)):
@@ -63,8 +76,12 @@ def holds_codes(name: str, sample: Sequence[str]) -> bool:
     return bool(_CODE_NAME.search(_words(name))) or (len(lengths) == 1 and min(lengths) >= 5)
 
 
-def names_a_date(name: str) -> bool:
-    return bool(_DATE_NAME.search(_words(name)))
+def holds_dates(name: str, values: Floats) -> bool:
+    """Under "time", 45000 may be a duration, but 202401131830 is none."""
+    words = _words(name)
+    if _DATE_NAME.search(words):
+        return scale_of(values).startswith(("serial_days", "yyyy"))
+    return bool(_TIME_NAME.search(words)) and scale_of(values).startswith("yyyymmdd")
 
 
 def mirrors_target(X: Floats, y: Floats) -> Indices:

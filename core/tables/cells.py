@@ -1,5 +1,6 @@
 """One column's cells, whatever held them, and the marks that stand for a missing value."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, time, timedelta
 from types import NoneType
@@ -25,6 +26,9 @@ MISSING_MARKS = frozenset(
 )
 NO_LEVEL = MISSING_MARKS - {"none", "nil"}  # "None" is often a level beside "Low" and "High"
 _MISSING_LIST = sorted(MISSING_MARKS)
+# For each of pandas' frequencies: numpy's unit, how many make a period, and where period 0 begins.
+_PERIODS = {unit: (unit, 1, 0) for unit in ("Y", "M", "D", "h", "s", "ms", "us", "ns")}
+_PERIODS |= {"A": ("Y", 1, 0), "Q": ("M", 3, 0), "W": ("D", 7, -10), "H": ("h", 1, 0), "min": ("m", 1, 0)}
 _LONG_TABLE = 50_000
 LETTER_CASES = (str.lower, str.upper, str.title, str.capitalize)
 
@@ -111,12 +115,29 @@ def as_cells(name: str, values: Any) -> Cells:
 
 def _from_series(name: str, series: pl.Series) -> Cells:
     dtype = series.dtype
+    if isinstance(dtype, pl.BaseExtension):
+        stored = series.ext.storage()
+        if dtype.ext_name() == "pandas.period":
+            return _from_periods(name, stored, dtype.ext_metadata() or "")
+        return _from_series(name, stored)
     if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
         return _from_objects(name, series.to_list())
     if dtype.is_decimal():
         return series.cast(pl.String).cast(pl.Float64)  # rounds as the same digits in a file would
     keeps = dtype.is_numeric() or dtype.is_temporal() or dtype == pl.Boolean
     return series if keeps else series.cast(pl.String)
+
+
+def _from_periods(name: str, counts: pl.Series, metadata: str) -> pl.Series:
+    """pandas counts periods from 1970. Each stands for its start."""
+    found = re.search(r'"freq": *"[0-9]*([A-Za-z]+)', metadata)
+    if found is None or found[1] not in _PERIODS:
+        raise InputError(
+            f"{quote(name)} holds periods of an unknown kind, {quote(metadata)}. Save it as dates."
+        )
+    unit, length, first = _PERIODS[found[1]]
+    starts = (counts.fill_null(0).to_numpy() * length + first).astype(f"M8[{unit}]")
+    return pl.Series(starts.astype("M8[us]")).set(counts.is_null(), None)
 
 
 def _from_pandas(name: str, series: Any) -> Cells:

@@ -52,8 +52,12 @@ def find_column(wanted: str, names: Collection[str], role: str, claimed: Collect
     if matches:
         raise InputError(f"The {role} {quote(wanted)} could be any of {listing(matches)}; use an exact name.")
     hint = suggest(wanted, [name for name in names if name not in claimed])
+    remedy = "" if hint and role != "target" else " If a file's header was missed, set the option header_row."
+    if remedy and not all(map(str.isascii, names)):
+        remedy += " If its letters are garbled, set the option encoding."
     raise InputError(
-        f"The {role} {quote(wanted)} is not among the columns.{hint} The columns are {listing(list(names))}."
+        f"The {role} {quote(wanted)} is not among the columns.{hint} "
+        f"The columns are {listing(list(names))}.{remedy}"
     )
 
 

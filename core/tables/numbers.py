@@ -35,6 +35,9 @@ def _form(mark: DecimalMark) -> str:
 
 _FORMS = {mark: _form(mark) for mark in _OTHER}
 _FITS = {mark: re.compile(form).match for mark, form in _FORMS.items()}
+_TWO_GROUPS = {
+    mark: re.compile(f"[{mark}][0-9]{{2,3}}[{mark}{_SPACERS}][0-9]{{3}}").search for mark in _OTHER
+}
 _HAS_DIGIT = re.compile("[0-9]").search
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 # Applied in order, they leave a sign, digits and marks. Accountants write -5 as (5) or 5-.
@@ -42,6 +45,7 @@ _UNDRESS = [
     (_BOUND, ""),
     (_DECORATION, ""),
     ("^[−–]", "-"),
+    ("^([-+]) +", "${1}"),
     (r"^\((.+)\)$", "-${1}"),
     ("^([0-9.,]+)-$", "-${1}"),
 ]
@@ -52,7 +56,10 @@ _SYNONYMS = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "kr
 _FRACTION = re.compile("-?0?[.,][0-9]+").fullmatch
 _WITH_UNIT = re.compile(r"[-+−]?[0-9][0-9.,]*(?:\s([^\W\d][\w/.]{0,11}|°.?)|(°.?|[a-z]{2,3}|[ms]))")
 _BOOLEANS = {spell(word): digit for word, digit in [("true", "1"), ("false", "0")] for spell in LETTER_CASES}
-_PLAIN = re.compile(r"-?[0-9]{1,20}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?").fullmatch
+_PLAIN = {
+    mark: re.compile(f"-?[0-9]{{1,20}}(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]{{1,2}})?").fullmatch
+    for mark in _OTHER
+}
 _EDGES = " \t%$€£"
 _SAMPLE = 100
 _HABIT = 3  # the uses that make a sign the column's own
@@ -97,14 +104,21 @@ def is_bound(cell: str) -> bool:
 
 def evident_decimal(cells: Iterable[str]) -> DecimalMark | None:
     """The mark used by nearly all of the cells that can be read in only one way."""
-    points = commas = 0
-    for cell in cells:
-        if "." in cell or "," in cell:
-            bare = cell if _FITS["."](cell) or _FITS[","](cell) else _bare(cell)
-            as_point, as_comma = bool(_FITS["."](bare)), bool(_FITS[","](bare))
-            points += as_point and not as_comma
-            commas += as_comma and not as_point
-    return "." if points > 4 * commas else "," if commas > 4 * points else None
+    cells = list(cells)
+    text = "\n".join(cells)
+    marks = (_only_mark(cell) for cell in cells if "." in cell or "," in cell)
+    for mark, other in _OTHER.items():
+        # With no sign of the other mark, not even as 1.234.567, the first cell that tells is enough.
+        if other not in text and not _TWO_GROUPS[mark](text):
+            return mark if mark in marks else None
+    uses = Counter(marks)
+    return next((mark for mark, other in _OTHER.items() if uses[mark] > 4 * uses[other]), None)
+
+
+def _only_mark(cell: str) -> DecimalMark | None:
+    bare = cell if _FITS["."](cell) or _FITS[","](cell) else _bare(cell)
+    as_point, as_comma = bool(_FITS["."](bare)), bool(_FITS[","](bare))
+    return None if as_point == as_comma else "." if as_point else ","
 
 
 def read_numbers(name: str, cells: Cells, source: Source, trained: Notation | None = None) -> Reading:
@@ -122,22 +136,42 @@ def read_numbers(name: str, cells: Cells, source: Source, trained: Notation | No
 
 def read_plain_numbers(cells: Sequence[Any], source: Source, trained: Notation) -> list[float] | None:
     """The values that `read_numbers` would give, or None unless every cell leaves no doubt of its own."""
-    if source.options.decimal == "," or source.decimal == "," or not _point_is_usual(source, trained):
+    mark = source.options.decimal or source.decimal or ("." if _point_is_usual(source, trained) else None)
+    if mark is None:
         return None
-    values = []
+    values, is_plain = [], _PLAIN[mark]
+    if len(cells) > 5 and mark == "." and {*map(type, cells)} == {str} and all(map(is_plain, cells)):
+        return [*map(float, cells)]
     for cell in cells:
-        kind = type(cell)
-        if _PLAIN(cell) if kind is str else kind in (float, int) and -1e300 < cell < 1e300:
-            values.append(float(cell))
-        elif (
-            cell is None
-            or (kind is str and cell.lower() in MISSING_MARKS)
-            or (kind is float and cell != cell)
-        ):
+        if type(cell) is str:
+            if is_plain(cell):
+                values.append(float(cell if mark == "." else cell.replace(",", ".")))
+            elif cell.lower() in MISSING_MARKS:
+                values.append(math.nan)
+            else:
+                return None
+        elif cell is None or (type(cell) is float and math.isnan(cell)):
             values.append(math.nan)
+        elif mark == "." and type(cell) in (float, int) and -1e300 < cell < 1e300:
+            values.append(float(cell))
         else:
             return None
     return values
+
+
+def with_points(text: pl.Series, source: Source) -> pl.Series:
+    """A column of numbers with decimal commas, written with points instead. Other text stays as it is."""
+    sample = sample_text(text, _SAMPLE)
+    unit = common_unit(sample) or ""
+    digits = [cell.removesuffix(unit).strip() for cell in sample if _HAS_DIGIT(cell)]
+    mark = source.options.decimal or evident_decimal(digits) or source.decimal
+    if mark != "," or 2 * sum(map(looks_like_number, digits)) <= len(digits):
+        return text
+    chosen = (
+        _undress(text.str.strip_chars().str.strip_suffix(unit)).str.contains(_FORMS[","]).fill_null(False)
+    )
+    ungrouped = text.str.replace_all(f"[.{_SPACERS}]([0-9]{{3}})", "${1}")
+    return ungrouped.str.replace(",", ".", literal=True).zip_with(chosen, text)
 
 
 def _point_is_usual(source: Source, known: Notation) -> bool:
@@ -213,7 +247,7 @@ def _read_easy_cells(text: pl.Series, mark: DecimalMark | None, has_commas: bool
 
 
 def _bare(cell: str) -> str:
-    if len(cell) > 100:  # no number, and slow to search
+    if len(cell) > 100 or ":" in cell:  # no number, and slow to search
         return ""
     for pattern, replacement in _UNDRESS_ONE:
         cell = pattern.sub(replacement, cell)

@@ -28,6 +28,8 @@ class Source(BaseModel):
     date_order: DateOrder | None = None  # likewise, of its unambiguous dates
     categorical: tuple[str, ...] = ()  # columns that a frame declares to be categories
     repeated: tuple[str, ...] = ()  # names that head more than one column
+    sheets: tuple[str, ...] = ()  # of a workbook, in order
+    sheet: str | None = None  # the one that was read
     warnings: tuple[str, ...] = ()
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from rsvr.core.tables.cells import as_series
 from rsvr.core.tables.names import unused_name
+from rsvr.core.tables.numbers import with_points
 from rsvr.core.tables.table import Table
 
 _CHUNK_CELLS = 500_000
@@ -16,13 +17,17 @@ _HARMLESS = r"^\s*(?:[-+][$€£]?[0-9.,' ]*[0-9](?:[eE][-+]?[0-9]+)? ?[%$€£]
 
 
 def write_csv(table: Table, extra: Mapping[str, NDArray[Any]]) -> Iterator[bytes]:
-    """The results keep their names; a column of the table that has one of them is numbered."""
+    """The results keep their names; a column of the table that has one of them is numbered.
+
+    Commas separate the cells, so every number gets a decimal point, whatever its file had.
+    """
     taken = {*table.columns, *extra}
     names = [unused_name(name, taken) if name in extra else name for name in table.columns]
     header = _defuse(pl.Series([*names, *extra]))
     yield _lines([header.slice(position, 1) for position in range(len(header))])
 
     own = [_without_point(as_series(cells)) for cells in table.cells.values()]
+    own = [with_points(cells, table.source) if cells.dtype == pl.String else cells for cells in own]
     columns = [*own, *map(as_series, extra.values())]
     step = max(_CHUNK_CELLS // len(columns), 1)
     for start in range(0, len(table), step):

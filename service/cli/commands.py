@@ -30,12 +30,16 @@ def _output(help: str) -> Any:
     return Option(help=help, metavar="FILE", rich_help_panel="Outputs")
 
 
-TableFile = Annotated[Path, Argument(help="CSV, TSV, xlsx, Parquet, JSON rows or gzip; - is standard input.")]
+TableFile = Annotated[
+    Path, Argument(help="CSV, TSV, a workbook, Parquet, JSON rows or gzip; - is standard input.")
+]
 ModelFile = Annotated[Path, Argument(help="From `rsvr fit`, or exported by the service.")]
 CsvOut = Annotated[Path, Option(help="Where the CSV goes; - is standard output.", metavar="FILE")]
 Sheet = Annotated[str | None, _reading("sheet")]
 Decimal = Annotated[DecimalMark | None, _reading("decimal")]
 Order = Annotated[DateOrder | None, _reading("date_order")]
+HeaderRow = Annotated[int | None, _reading("header_row")]
+TextEncoding = Annotated[str | None, _reading("encoding")]
 
 
 @app.command()
@@ -93,6 +97,8 @@ def fit(
     sheet: Sheet = None,
     decimal: Decimal = None,
     date_order: Order = None,
+    header_row: HeaderRow = None,
+    encoding: TextEncoding = None,
 ) -> None:
     """Fit a model here, with no server."""
     options = {
@@ -104,7 +110,9 @@ def fit(
         "method": method,
         "params": _pairs("--params", params),
     }
-    reading = ReadOptions(sheet=sheet, decimal=decimal, date_order=date_order)
+    reading = ReadOptions(
+        sheet=sheet, decimal=decimal, date_order=date_order, header_row=header_row, encoding=encoding
+    )
     from rsvr.service.cli import fitting
 
     fitting.fit(file, test, reading, options, fitting.Outputs(out, outliers, rows, summary, report), quiet)
@@ -120,13 +128,16 @@ def predict(
     sheet: Sheet = None,
     decimal: Decimal = None,
     date_order: Order = None,
+    header_row: HeaderRow = None,
+    encoding: TextEncoding = None,
 ) -> None:
     """Write the table with its predictions, as CSV."""
     from rsvr.service.cli import using
 
-    using.predict(
-        model_file, file, ReadOptions(sheet=sheet, decimal=decimal, date_order=date_order), interval, out
+    reading = ReadOptions(
+        sheet=sheet, decimal=decimal, date_order=date_order, header_row=header_row, encoding=encoding
     )
+    using.predict(model_file, file, reading, interval, out)
 
 
 @app.command()
@@ -139,13 +150,16 @@ def score(
     sheet: Sheet = None,
     decimal: Decimal = None,
     date_order: Order = None,
+    header_row: HeaderRow = None,
+    encoding: TextEncoding = None,
 ) -> None:
     """Judge new rows that carry a target, and write them with their verdicts, as CSV."""
     from rsvr.service.cli import using
 
-    using.score(
-        model_file, file, ReadOptions(sheet=sheet, decimal=decimal, date_order=date_order), flagged, out
+    reading = ReadOptions(
+        sheet=sheet, decimal=decimal, date_order=date_order, header_row=header_row, encoding=encoding
     )
+    using.score(model_file, file, reading, flagged, out)
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""CSV and its relatives. The first lines are studied in Python; polars reads the rest."""
+"""CSV and its relatives. The first lines are studied in Python; polars reads a longer file."""
 
 import io
 import re
@@ -14,14 +14,16 @@ import polars as pl
 
 from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.tables.cells import NO_LEVEL, as_series
+from rsvr.core.tables.date_orders import evident_date_order, order_by_clock
+from rsvr.core.tables.grids.body import Row
 from rsvr.core.tables.grids.dialect import GAP, NO_SEPARATOR, SPACE, find_separator, split_lines
-from rsvr.core.tables.grids.header import HEAD_ROWS, Header, Row, find_header
-from rsvr.core.tables.grids.tidying import empty_rows, tidy
+from rsvr.core.tables.grids.grid import FrameGrid, Grid, ListGrid, is_blank
+from rsvr.core.tables.grids.header import HEAD_ROWS, Header, find_header, given_header
+from rsvr.core.tables.grids.tidying import HEADER_REMEDY, tidy
 from rsvr.core.tables.limits import Limits
 from rsvr.core.tables.numbers import evident_decimal
 from rsvr.core.tables.read_options import DecimalMark, ReadOptions
 from rsvr.core.tables.table import Source, Table
-from rsvr.core.tables.times import evident_date_order
 
 LONGEST_LINE = 1 << 20
 SPARE_LINES = 2 * HEAD_ROWS  # for titles and footers, when lines are counted in place of rows
@@ -50,45 +52,79 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Table:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     declared = _SEPARATOR_LINE.match(text)
     begin = declared.end() if declared else 0
-    comments = len(list(takewhile(lambda line: line.startswith("#"), _lines_from(text, begin))))
-    lines = list(islice(_lines_from(text, begin), comments + HEAD_ROWS))
-    if not lines:
-        raise InputError("The table has no rows of data.")
-    separator = declared[1].decode() if declared else find_separator(lines)
-    ends, rows = zip(*split_lines(lines, separator), strict=True)
+    titles: list[Row] = []
+    if options.header_row:
+        begin = _start_of_line(text, options.header_row)
+        titles = [
+            [line] for line in text[: min(begin, _SMALL_BYTES)].decode(errors="ignore").splitlines() if line
+        ]
+    lines = _head(text, begin)
+    if declared:
+        separator, records = declared[1].decode(), list(split_lines(lines, declared[1].decode()))
+    else:
+        separator, records = find_separator(lines)
+    ends, rows = zip(*records, strict=True)
     limits.check_shape(0, max(map(len, rows)))
-    header = _with_row_labels(find_header(rows), rows, lines[-1], separator)
+    spaced = separator in (SPACE, GAP)
+    header = given_header(rows) if options.header_row else find_header(rows, spaced, options.header_row == 0)
+    header = _with_row_labels(header, rows, lines[-1], separator)
+    if titles:
+        header = replace(header, skipped=[*titles, *header.skipped])
     lines_above = ends[header.start - 1] if header.start else 0
     offset = begin + len("".join(lines[:lines_above]).encode())
 
     large = len(lines) >= HEAD_ROWS or len(text) > _SMALL_BYTES
     sample = [*rows[header.start :], *(_later_rows(text, offset, separator) if large else ())]
     width = max(map(len, [header.names or [""], *sample]))
-    limits.check_shape(max(count_lines(text) - SPARE_LINES, 0), width)
-    cells = [cell for row in sample[:: len(sample) * width // 3000 + 1] for cell in row]
+    limits.check_shape(max(count_lines(text) - SPARE_LINES, 0) if large else 0, width)
+    cells = [*chain.from_iterable(sample[:: len(sample) * width // 3000 + 1])]
     source = Source(
         options=options,
         separator="," if separator == NO_SEPARATOR else separator,
         decimal=evident_decimal(cells),
-        date_order=evident_date_order(cells),
+        date_order=evident_date_order(cells) or order_by_clock(sample),
     )
 
-    frame = None
-    if separator not in (SPACE, GAP) and not _has_padded_quotes(lines[lines_above:], separator):
-        # Text keeps a cell as it was written, but takes longer, so a large file's plain columns skip it.
-        plain = _plain_columns(text, offset, sample, source) if large else _Plain()
-        frame = _read_quickly(text, offset, separator, width, plain)
-    if frame is None:
-        frame = _read_forgivingly(text, offset, separator, width, limits)
-    table = tidy(frame, header, source, limits)
-    if separator in (SPACE, GAP) and len(
-        short := as_series(table.cells[table.columns[-1]]).is_null().arg_true()
-    ):
+    grid: Grid
+    if large:
+        quick = not spaced and not _has_padded_quotes(lines[lines_above:], separator)
+        # Text keeps a cell as it was written, but takes longer, so the plain columns skip it.
+        frame = (
+            _read_quickly(text, offset, separator, width, _plain_columns(text, offset, sample, source))
+            if quick
+            else None
+        )
+        grid = FrameGrid(
+            _read_forgivingly(text, offset, separator, width, limits) if frame is None else frame
+        )
+    elif text.find(b'"', offset) >= 0:  # read again, since the study of the head lets an open quote pass
+        grid = ListGrid(list(_strict_rows(text, offset, separator)), width)
+    else:
+        grid = ListGrid(sample, width)
+    table = tidy(grid, header, source, limits)
+    if spaced and len(short := is_blank(as_series(table.cells[table.columns[-1]])).arg_true()):
         raise InputError(
             f"Row {short[0]} has fewer cells than the header, and with spaces between the cells there is no "
-            "telling which is missing. Write NA for a missing value, or separate the cells with commas."
+            "telling which is missing. Write NA for a missing value, or separate the cells with commas. "
+            + HEADER_REMEDY
         )
     return table
+
+
+def _start_of_line(text: bytes, number: int) -> int:
+    stream = io.BytesIO(text)
+    start = sum(map(len, islice(stream, number - 1)))
+    if not stream.readline().strip():
+        raise InputError(f"The option header_row names line {number:,}, but the file has nothing there.")
+    return start
+
+
+def _head(text: bytes, begin: int) -> list[str]:
+    """The lines to study. Comments at the top do not count against their number."""
+    comments = len(list(takewhile(lambda line: line.startswith("#"), _lines_from(text, begin))))
+    if lines := list(islice(_lines_from(text, begin), comments + HEAD_ROWS)):
+        return lines
+    raise InputError("The table has no rows of data.")
 
 
 def count_lines(text: bytes) -> int:
@@ -185,15 +221,19 @@ def _read_quickly(text: bytes, offset: int, separator: str, width: int, plain: _
 def _empty_rows_are_blank(frame: pl.DataFrame, text: bytes, offset: int) -> bool:
     """A row of nothing but NA keeps its row number, so it must not be taken for an empty line."""
     last_lines = text[max(offset, len(text) - _SMALL_BYTES) :].splitlines()[1:]
-    return len(empty_rows(frame)) <= last_lines.count(b"")
+    return len(FrameGrid(frame).empty_rows()) <= last_lines.count(b"")
 
 
-def _read_forgivingly(text: bytes, offset: int, separator: str, width: int, limits: Limits) -> pl.DataFrame:
+def _strict_rows(text: bytes, offset: int, separator: str) -> Iterator[Row]:
     stream = io.BytesIO(text)
     stream.seek(offset)
     above = text.count(b"\n", 0, offset)
     lines = chain(["\n"] * above, io.TextIOWrapper(stream, encoding="utf-8"))  # errors count the file's lines
-    rows = (row for _, row in islice(split_lines(lines, separator, strict=True), above, None))
+    return (row for _, row in islice(split_lines(lines, separator, strict=True), above, None))
+
+
+def _read_forgivingly(text: bytes, offset: int, separator: str, width: int, limits: Limits) -> pl.DataFrame:
+    rows = _strict_rows(text, offset, separator)
     parts, total = [pl.DataFrame(schema={f"c{position}": pl.String for position in range(width)})], 0
     while batch := list(islice(rows, 20_000)):
         total, width = total + len(batch), max(width, *map(len, batch))

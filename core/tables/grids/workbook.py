@@ -1,26 +1,41 @@
-"""Excel workbooks."""
+"""Workbooks: xlsx, xls and ods."""
 
 import io
+import re
 import zipfile
 import zlib
+from dataclasses import replace
 
 import fastexcel
 import polars as pl
 
 from rsvr.core.common.errors import InputError, suggest
 from rsvr.core.common.wording import listing, quote
-from rsvr.core.tables.grids.header import HEAD_ROWS, find_header
+from rsvr.core.tables.grids.grid import FrameGrid
+from rsvr.core.tables.grids.header import HEAD_ROWS, Header, find_header, given_header
 from rsvr.core.tables.grids.tidying import tidy
 from rsvr.core.tables.limits import Limits
 from rsvr.core.tables.numbers import evident_decimal
 from rsvr.core.tables.read_options import ReadOptions
 from rsvr.core.tables.table import Source, Table
 
+_ODS = "content.xml"
+_ODS_PAST_A_DAY = re.compile(rb'time-value="PT(?:2[4-9]|[3-9][0-9]|[1-9][0-9]{2,})H')  # the reader drops them
+# Where a workbook counts its days from, in Excel's two systems. Times and durations show as dates near there.
+_NEAR_DAY_ZERO = r"^(?:1899|190[0-9])-[0-9]{2}-[0-9]{2} "
+_FIRST_DAYS = r"^(?:1899-12-31|1900-01-01|1904-01-0[12]) "
+_NEWER_ERROR = re.compile(rb"(?<=<v>)#(?!N/A<)[A-Z_]+[!?]?(?=</v>)")
+
 
 def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Table:
     try:
-        _check_archive(data, limits)
-        return _read_sheet(fastexcel.read_excel(data), options, limits)
+        members = _members(data, limits) if data.startswith(b"PK") else []
+        try:
+            return _read_sheet(fastexcel.read_excel(data), _ODS in members, options, limits)
+        except fastexcel.CalamineError as error:
+            if "Unsupported cell error" not in str(error):
+                raise
+            return _read_sheet(fastexcel.read_excel(_with_older_errors(data)), False, options, limits)
     except (
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
@@ -29,35 +44,107 @@ def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Table:
         RuntimeError,
         OSError,
     ) as error:
-        raise InputError(f"The workbook is damaged and cannot be read: {quote(error)}.") from None
+        raise InputError(
+            f"The workbook is damaged, or has a password, and cannot be read: {quote(error)}."
+        ) from None
 
 
-def _read_sheet(book: fastexcel.ExcelReader, options: ReadOptions, limits: Limits) -> Table:
+def _read_sheet(book: fastexcel.ExcelReader, is_ods: bool, options: ReadOptions, limits: Limits) -> Table:
     sheet, warnings = _choose_sheet(book, options.sheet)
     limits.check_shape(sheet.height - HEAD_ROWS, sheet.width)
-    numbers = book.load_sheet(sheet.name, header_row=None, dtypes="float").to_polars()
-    cells = pl.DataFrame([_exact_text(*pair) for pair in zip(sheet.to_polars(), numbers, strict=True)])
-    rows = [[(cell or "").strip() for cell in row] for row in cells.head(HEAD_ROWS).rows()]
-    header = find_header(rows)
+
+    def load(dtype: fastexcel.DType) -> pl.DataFrame:
+        return book.load_sheet(sheet.name, header_row=None, dtypes=dtype).to_polars()
+
+    cells = pl.DataFrame([_exact_text(*pair) for pair in zip(sheet.to_polars(), load("float"), strict=True)])
+    near_zero = [text.str.contains(_NEAR_DAY_ZERO).arg_true() for text in cells]
+    above = _rows_above(book, sheet) if options.header_row or any(map(len, near_zero)) else 0
+    if is_ods:  # its times of day have no text
+        clocks = (
+            lengths.cast(pl.Duration("ns")).cast(pl.Int64).cast(pl.Time, strict=False)
+            for lengths in load("duration")
+        )
+        cells = cells.with_columns(
+            text.fill_null(clock.dt.to_string("%T%.f")) for text, clock in zip(cells, clocks, strict=True)
+        )
+    elif any(map(len, near_zero)):
+        cells = cells.with_columns(
+            _as_hours(text, lengths) if _is_duration(book, sheet, text, above + rows[0]) else _as_clock(text)
+            for text, lengths, rows in zip(cells, load("duration"), near_zero, strict=True)
+            if len(rows)
+        )
+    first = (options.header_row or above + 1) - 1 - above
+    rows = FrameGrid(cells).rows(range(max(first, 0), min(first + HEAD_ROWS, len(cells))))
+    if options.header_row is None or options.header_row == 0:
+        header = find_header(rows, headless=options.header_row == 0)
+    elif first >= 0 and rows and any(rows[0]):
+        header = _under_titles(given_header(rows), cells[:first])
+    else:
+        raise InputError(
+            f"The option header_row names row {options.header_row:,}, but the sheet has nothing there."
+        )
 
     # Numbers pasted in as text may have a decimal comma. The true numbers must then be written with one too.
     mark = options.decimal or evident_decimal(cell for row in rows for cell in row if "," in cell)
     if mark == ",":
-        not_text = book.load_sheet(sheet.name, header_row=None, dtypes="boolean").to_polars()
         cells = cells.with_columns(
             text.str.replace(".", ",", literal=True).zip_with(flags.is_not_null(), text)
-            for text, flags in zip(cells, not_text, strict=True)
+            for text, flags in zip(cells, load("boolean"), strict=True)
         )
-    source = Source(options=options, decimal=mark, warnings=warnings)
-    return tidy(cells[header.start :], header, source, limits)
+    source = Source(
+        options=options, decimal=mark, sheets=tuple(book.sheet_names), sheet=sheet.name, warnings=warnings
+    )
+    return tidy(FrameGrid(cells[first + header.start :]), header, source, limits)
 
 
-def _check_archive(data: bytes, limits: Limits) -> None:
+def _under_titles(header: Header, above: pl.DataFrame) -> Header:
+    titles = FrameGrid(above).rows(range(min(len(above), HEAD_ROWS)))
+    return replace(header, skipped=[*filter(any, titles), *header.skipped])
+
+
+def _members(data: bytes, limits: Limits) -> list[str]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = archive.infolist()
-    limits.check_bytes(sum(member.file_size for member in members))
-    if not any(member.filename.lower() == "xl/workbook.xml" for member in members):
-        raise InputError("The file is a zip archive, but no xlsx workbook. Unpack it, and send the table.")
+        limits.check_bytes(sum(member.file_size for member in archive.infolist()))
+        names = [name.lower() for name in archive.namelist()]
+        if _ODS in archive.namelist() and _ODS_PAST_A_DAY.search(archive.read(_ODS)):
+            raise InputError("An ods file's durations of a day or more cannot be read. Save it as xlsx.")
+    if {"xl/workbook.xml", "xl/workbook.bin", _ODS}.isdisjoint(names):
+        raise InputError("The file is a zip archive, but no workbook. Unpack it, and send the table.")
+    return names
+
+
+def _with_older_errors(data: bytes) -> bytes:
+    """The reader refuses a whole sheet for one cell of #SPILL! or #CALC!, but takes #N/A for a gap."""
+    mended = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(mended, "w") as copy:
+        for member in archive.infolist():
+            copy.writestr(member.filename, _NEWER_ERROR.sub(b"#N/A", archive.read(member)))
+    return mended.getvalue()
+
+
+def _rows_above(book: fastexcel.ExcelReader, sheet: fastexcel.ExcelSheet) -> int:
+    """The empty rows at the top, which the reader leaves out unless it is told otherwise."""
+    return book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="string").height - sheet.height
+
+
+def _is_duration(book: fastexcel.ExcelReader, sheet: fastexcel.ExcelSheet, text: pl.Series, row: int) -> bool:
+    """Whether the cell's format counts hours past 24, as [h]:mm does."""
+    cell = book.load_sheet(sheet.name, header_row=None, skip_rows=row, n_rows=1, use_columns=[text.name])
+    return cell.selected_columns[0].dtype == "duration"
+
+
+def _as_hours(text: pl.Series, lengths: pl.Series) -> pl.Series:
+    return (
+        (lengths.dt.total_milliseconds() / 3.6e6).round(10).cast(pl.String).fill_null(text).alias(text.name)
+    )
+
+
+def _as_clock(text: pl.Series) -> pl.Series:
+    """Times of day, unless they are true dates that merely begin there. 24:00 shows as the next day."""
+    dates = text.filter(text.str.contains("^[0-9]{4}-[0-9]{2}-[0-9]{2} "))
+    if dates.str.contains(_FIRST_DAYS).all():
+        return text.str.replace(_NEAR_DAY_ZERO, "")
+    return text.str.strip_prefix("1899-12-31 ")
 
 
 def _choose_sheet(
@@ -91,7 +178,6 @@ def _find_sheet(wanted: str, names: list[str]) -> str:
 
 
 def _exact_text(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """As text, fastexcel rounds numbers to nine decimals, and gives a time of day the date 1899-12-31."""
+    """As text, fastexcel rounds numbers to nine decimals."""
     rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
-    exact = numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)
-    return exact.str.strip_prefix("1899-12-31 ")
+    return numbers.cast(pl.String).zip_with(rounded, text).alias(text.name)

@@ -8,8 +8,8 @@ import numpy as np
 
 from rsvr.core.tables.building import Columnar, table_from_array, table_from_columns, table_from_rows
 from rsvr.core.tables.cells import as_series, sample_text
+from rsvr.core.tables.grids.body import is_label, is_value
 from rsvr.core.tables.grids.delimited import LONGEST_LINE
-from rsvr.core.tables.grids.header import is_label, is_value
 from rsvr.core.tables.json.documents import parse_document
 from rsvr.core.tables.limits import Limits
 from rsvr.core.tables.read_options import ReadOptions

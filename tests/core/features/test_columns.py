@@ -52,6 +52,7 @@ def test_plain_cells_are_read_as_the_full_reader_would(kind, data, source):
     columns, usual = CASES[kind]
     column = data.draw(columns)
     cells = data.draw(st.lists(usual, min_size=1, max_size=3)) + data.draw(st.lists(ODD, max_size=1))
+    cells *= data.draw(st.sampled_from([1, 6]))
     if (plain := column.read_plain(cells, source)) is not None:
         np.testing.assert_array_equal(plain, column.read(as_cells("x", cells), source))
 

@@ -50,7 +50,9 @@ def test_up_to_a_tenth_of_text_is_missing_and_quoted():
     assert np.array_equal(found.X[4:, 0], X[4:])
 
 
-@pytest.mark.parametrize("cells", [["ERR"] * 5 + list(range(35)), ["12", "14", "12B"] * 13 + ["12"]])
+@pytest.mark.parametrize(
+    "cells", [["ERR", "low"] * 3 + list(range(34)), [1, 2, 3, "more"] * 10, ["12", "14", "12B"] * 13 + ["12"]]
+)
 def test_more_text_makes_a_category_and_says_so(cells):
     found = fitted(code=cells)
     assert found.encoding.columns[1].kind == "category"
@@ -206,3 +208,14 @@ def test_limits_of_detection_are_numbers_but_groups_of_bounds_are_not():
     dataset = prepare(table_from_columns(columns), ColumnOptions(target="y"))
     assert [column.kind for column in dataset.encoding.columns] == ["number", "category"]
     assert dataset.X[:, 0].tolist() == [1.25, 1.25, 4, 9]
+
+
+@pytest.mark.parametrize("name", ["NO", "No", "index"])
+def test_a_short_name_is_an_identifier_only_over_numbers_that_count_the_rows(name):
+    random = np.random.default_rng(0)
+    for values, used in (
+        (random.integers(0, 300, 40), True),
+        (range(1, 41), False),
+        (random.permutation(40), False),
+    ):
+        assert (name in fitted(**{name: values}).encoding.features) == used

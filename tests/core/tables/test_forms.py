@@ -180,7 +180,7 @@ def test_the_header_is_found_and_no_row_is_lost(text, columns, rows):
         (gzip.compress(gzip.compress(CLEAN.encode() * 99, mtime=0)), "Send CSV"),
         (parquet(FRAME)[:-20], "Parquet"),
         (b"PK\x03\x04 cut short", "workbook"),
-        (b"\xd0\xcf\x11\xe0" + bytes(99), "xlsx"),
+        (b"\xd0\xcf\x11\xe0" + bytes(99), "password"),
         (b'[{"x": Infinity}]', "finite"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -290,7 +290,7 @@ def test_more_publishers_forms(content):
 
 
 def test_a_second_table_is_not_joined_to_the_first():
-    with pytest.raises(InputError, match=r"second table.*'depth', 'salt'"):
+    with pytest.raises(InputError, match=r"second table.*'depth', 'place', 'salt'.*header_row"):
         dataset(f"{CLEAN}{BODY * 2}\ndepth,place,salt\n{BODY}")
 
 

@@ -1,8 +1,10 @@
 import io
+import zipfile
 from datetime import datetime, time
 
 import pytest
 import xlsxwriter
+import xlwt
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.features.column_options import ColumnOptions
@@ -65,3 +67,87 @@ def test_the_option_chooses_a_sheet(sheet):
 def test_an_unknown_sheet_suggests_the_nearest():
     with pytest.raises(InputError, match="Did you mean 'second'"):
         dataset(workbook(first=ROWS, second=ROWS), sheet="secnod")
+
+
+def test_the_source_names_the_sheets_and_the_one_that_was_read():
+    source = read_table(workbook(empty=[], first=ROWS, second=ROWS)).source
+    assert (source.sheets, source.sheet) == (("empty", "first", "second"), "first")
+
+
+def test_header_row_counts_the_sheets_own_rows():
+    data = workbook((2, 1), data=[["Title"], [7, 3], *ROWS[1:]])
+    table = read_table(data, ReadOptions(header_row=4))
+    assert (table.columns, len(table)) == (["7", "3"], 12)
+    assert len(read_table(data, ReadOptions(header_row=0))) == 13
+    for row in (1, 99):
+        with pytest.raises(InputError, match="nothing there"):
+            read_table(data, ReadOptions(header_row=row))
+
+
+def formatted(form, values, **settings):
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, settings) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(2, 1, ["x", "y"])
+        sheet.write_column(3, 1, values, book.add_format({"num_format": form}))
+        sheet.write_column(3, 2, range(len(values)))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("from_1904", [False, True])
+def test_times_of_day_and_durations_are_no_dates(from_1904):
+    clock = dataset(formatted("hh:mm", [0, 0.25, 0.5], date_1904=from_1904)).encoding.columns[0]
+    assert (clock.clock, clock.last) == (True, 43_200)
+    assert dataset(formatted("[h]:mm", [0.5625, 1.5, 100], date_1904=from_1904)).X[:, 0].tolist() == [
+        13.5,
+        36,
+        2400,
+    ]
+
+
+def test_dates_from_1900_stay_dates():
+    assert dataset(formatted("yyyy-mm-dd", [1, 32, 400])).encoding.columns[0].origin == -2_208_988_800
+
+
+@pytest.mark.parametrize("fault", [b"#DIV/0!", b"#SPILL!", b"#CALC!"])
+def test_a_cell_with_a_formula_error_is_a_gap(fault):
+    buffer, changed = io.BytesIO(), io.BytesIO()
+    with xlsxwriter.Workbook(buffer) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(ROWS):
+            sheet.write_row(number, 0, row)
+        sheet.write_formula(3, 0, "=1/0", value="#DIV/0!")
+    with zipfile.ZipFile(buffer) as archive, zipfile.ZipFile(changed, "w") as copy:
+        for name in archive.namelist():
+            copy.writestr(name, archive.read(name).replace(b"#DIV/0!", fault))
+    assert dataset(changed.getvalue()).X[:, 1].tolist() == [0, 0, 1, *[0] * 9]
+
+
+def test_an_xls_workbook_is_read():
+    book, buffer = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("data")
+    for number, row in enumerate(ROWS):
+        for column, cell in enumerate(row):
+            sheet.write(number, column, cell)
+    book.save(buffer)
+    assert dataset(buffer.getvalue()).y.tolist() == [i * i for i in range(12)]
+
+
+def ods(*times):
+    cell = '<table:table-cell office:value-type="{0}" office:{1}="{2}"/>'.format
+    rows = [cell("string", "string-value", "x") + cell("string", "string-value", "y")]
+    rows += [cell("time", "time-value", each) + cell("float", "value", i / 3) for i, each in enumerate(times)]
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="data">{body}</table:table>')
+    return buffer.getvalue()
+
+
+def test_an_ods_workbook_is_read_with_its_times_of_day():
+    found = dataset(ods("PT01H30M00S", "PT07H30M00S"))
+    assert (found.X[:, 0].tolist(), found.y.tolist()) == ([0, 0.25], [0, 1 / 3])
+    with pytest.raises(InputError, match="durations"):
+        dataset(ods("PT01H30M00S", "PT36H30M00S"))
