@@ -98,7 +98,7 @@ def draw_learning(axes: Axes, epsilon: float, plain: Fit, scaled: Fit) -> None:
         errors = [SINC.rmse(fit.start), *(epoch.test_rmse for epoch in fit.history)]
         axes.semilogy(np.array(errors), color=colour, label=label)
     axes.plot(ARRBFN_PAPER[epsilon][2], 0.01, "o", color="black", label="paper")
-    axes.set(title=f"Learning, ε = {epsilon}", xlabel="epoch", ylabel="test RMSE", ylim=(1e-3, 0.15))
+    axes.set(title=f"Learning, ε = {epsilon}", xlabel="epoch", ylabel="test RMSE", ylim=(3e-4, 0.15))
 
 
 def panels() -> tuple[Figure, list[Axes]]:

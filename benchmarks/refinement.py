@@ -1,54 +1,78 @@
-"""What `rsvr` and `arrbfn` gain over their own SVR start, with no params, on the spoiled tables.
+"""What `rsvr` and `arrbfn` gain over their own SVR start, with no params, on curves and public tables."""
 
-The floors: no case is more than 3% worse than its start, and the mean is better.
-"""
-
+from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.cases import TABLES, load_case
+from benchmarks.cases import COPIES, TABLES, Case, load_case
+from benchmarks.curves import FAULTS, SHAPES, curve, pump
 from benchmarks.harness import data_folder, geometric_mean, print_table
+from rsvr.core.common.arrays import Floats
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.published import arrbfn, rsvr
 
 SEEDS = (0, 1, 2)
+CURVE_ROWS, CURVE_NOISES = (100, 300, 1000), (0.03, 0.1, 0.2)
+METHODS = {"rsvr": rsvr, "arrbfn": arrbfn}
 
 
-def errors(folder: Path, name: str, copy: str, seed: int) -> tuple[float, float, float]:
-    """The test errors of the SVR, which both methods start from, of `rsvr` and of `arrbfn`."""
-    case = load_case(folder, name, copy, seed)
-    sample = Sample(case.X, case.y, np.ones(len(case.y)))
-    first, second = rsvr.fit(sample, Params()), arrbfn.fit(sample, Params())
-    start, robust, annealed = (
-        net.predict(case.X_test) for net in (first.start, first.network, second.network)
+def ratios(cases: Iterable[Case]) -> Floats:
+    """Each method's test error over its start's: a row for each case, and a column for each method."""
+
+    def of(case: Case) -> list[float]:
+        sample = Sample(case.X, case.y, np.ones(len(case.y)))
+        fits = (method.fit(sample, Params()) for method in METHODS.values())
+        return [
+            case.error(fit.network.predict(case.X_test)) / case.error(fit.start.predict(case.X_test))
+            for fit in fits
+        ]
+
+    return np.array([of(case) for case in cases])
+
+
+def print_summaries(title: str, groups: dict[str, Floats]) -> None:
+    print_table(
+        f"{title}: the test RMSE over that of the SVR start",
+        ["cases", "method", "count", "geometric mean", "at most 0.5", "over 1.1", "worst"],
+        (
+            [name, method, len(own), geometric_mean(own), np.sum(own <= 0.5), np.sum(own > 1.1), own.max()]
+            for name, group in groups.items()
+            for method, own in zip(METHODS, group.T, strict=True)
+        ),
     )
-    return case.error(start), case.error(robust), case.error(annealed)
+
+
+def print_curves() -> None:
+    settings = list(product(SHAPES, CURVE_ROWS, CURVE_NOISES))
+    groups = {
+        fault: ratios(curve(shape, fault, rows, noise, seed=7) for shape, rows, noise in settings)
+        for fault in FAULTS
+    }
+    print_summaries("Curves, by their fault", {"pump.csv": ratios([pump()]), **groups})
+
+
+def print_tables(folder: Path) -> None:
+    found = {
+        (name, copy): ratios(load_case(folder, name, copy, seed) for seed in SEEDS)
+        for name, copy in product(TABLES, COPIES)
+    }
+    print_table(
+        "Each table: the test RMSE over that of the SVR start",
+        ["table", "copy", *METHODS],
+        ([*case, *map(geometric_mean, group.T)] for case, group in found.items()),
+    )
+    clean = [group for (_, copy), group in found.items() if copy == "clean"]
+    spoiled = [group for (_, copy), group in found.items() if copy != "clean"]
+    print_summaries("All tables", {"clean": np.vstack(clean), "spoiled": np.vstack(spoiled)})
 
 
 def main() -> None:
     folder = data_folder()
-    cases = [(name, copy) for name in TABLES for copy in ("shifted", "one_sided")]
-    means = np.array(
-        [
-            [
-                geometric_mean(column)
-                for column in zip(*(errors(folder, *case, s) for s in SEEDS), strict=True)
-            ]
-            for case in cases
-        ]
-    )
-    ratios = means[:, 1:] / means[:, :1]
-    print_table(
-        "Test RMSE after the refinement, over that of the SVR start (lower is better)",
-        ["table", "copy", "SVR's RMSE, in standard deviations", "rsvr", "arrbfn"],
-        [
-            *([*case, start, *ratio] for case, start, ratio in zip(cases, means[:, 0], ratios, strict=True)),
-            ["mean", "", geometric_mean(means[:, 0]), *map(geometric_mean, ratios.T)],
-            ["worst", "", "", *ratios.max(axis=0)],
-        ],
-    )
+    print_curves()
+    print_tables(folder)
 
 
 if __name__ == "__main__":

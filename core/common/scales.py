@@ -8,6 +8,7 @@ from scipy.special import ndtri
 from rsvr.core.common.arrays import Floats, spread_rows
 
 _ENOUGH_ROWS = 20_000
+_CLIPPING_ROUNDS = 4
 _ROUNDING = 1e-15  # values this close, relative to their size, are the same
 
 
@@ -27,6 +28,20 @@ def target_scale(y: Floats) -> Scale:
 
 def robust_scale(values: Floats) -> float:
     return target_scale(values).spread
+
+
+def error_scale(errors: Floats) -> float:
+    """σ of the ordinary errors, taken about 0: median |e| / Φ⁻¹(¾), with sigma clipping. It may be 0."""
+    sizes = np.sort(np.abs(errors))
+    for _ in range(_CLIPPING_ROUNDS):
+        scale = float(sizes[(len(sizes) - 1) // 2] / 2 + sizes[len(sizes) // 2] / 2) / float(ndtri(0.75))
+        sizes = sizes[sizes <= 3 * scale]
+    return scale
+
+
+def tamed_weights(weights: Floats) -> Floats:
+    """Row weights, winsorised so that the heaviest row, or the heaviest 2%, cannot drown the rest."""
+    return np.minimum(weights, 10 * np.quantile(weights, 0.98, method="lower"))
 
 
 def feature_scales(X: Floats) -> tuple[Floats, Floats]:

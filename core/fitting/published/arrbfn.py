@@ -3,9 +3,12 @@
 An ε-insensitive SVR gives the nodes. Their weights, centres and widths then descend, one step an epoch, on
 
     Σ (β/2) ln(1 + e²/β),   with β = k / epoch.
+
+Without a given rate, the same loss weighs the rows of least-squares steps in the weights. Steps in all three
+follow, for as long as the errors hold more than noise.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
@@ -20,19 +23,22 @@ from rsvr.core.fitting.contract import Fit, Sample
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.published import svr
 from rsvr.core.fitting.published.refinement import fit_and_refine
+from rsvr.core.fitting.published.reweighting import KNEE, Step, reweighted_steps
+from rsvr.core.fitting.published.ridge import Ridge
 from rsvr.core.fitting.published.start import Epochs, Start
 from rsvr.core.model.kernels import decay
+from rsvr.core.model.network import Network
 
 _WEIGHT, _WIDTH, _CENTRE = 0, 1, slice(2, None)
 """The rows of `nodes`, which holds one node a column."""
 
 _ENTRIES_PER_TASK = 200_000
-_ANNEALING_EPOCHS = 250
-_LONGEST_MOVE = 0.03  # of a node's width, in one epoch
-_MEAN_MEMORY, _SQUARE_MEMORY = 0.9, 0.99
-
-Stepper = Callable[[Floats, Floats], None]
-"""Moves the nodes, given the direction of steepest descent."""
+_ANNEALING_EPOCHS = 5  # by when β is down to the square of the start's knee
+_REJECTION = 2.0  # knees; Cauchy's influence fades too slowly to ignore many outliers on one side
+_MOST_TRIED_MOVES, _FIRST_DAMPING = 25, 1e-6
+_MOST_MOVING_PARAMETERS, _MOST_ENTRIES = 200, 20_000_000
+_LONGEST_MOVE = 0.2  # of a node's width
+_LEAST_EVIDENCE = 10.0  # twice the log Bayes factor that counts as very strong (Kass and Raftery, 1995)
 
 
 def check(params: Params, rows: int) -> None:
@@ -46,75 +52,92 @@ def check(params: Params, rows: int) -> None:
 
 
 def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Progress = silent) -> Fit:
-    return fit_and_refine(_epochs, _derive, sample, params, test, progress)
+    return fit_and_refine(_refine, sample, params, test, progress)
 
 
-def _derive(start: Start, params: Params) -> Params:
+def _refine(start: Start, params: Params) -> tuple[Params, Epochs]:
     if params.learning_rate is None:
-        # β comes down to the noise's variance by this epoch.
-        epoch = min(_ANNEALING_EPOCHS, 2 * (params.epochs or start.affordable_epochs))
-        return params.with_defaults(anneal=epoch * start.noise**2)
-    # Plain steps shrink with β, and stall unless it starts at about the square of the target's range.
-    return params.with_defaults(anneal=(6 * start.spread) ** 2)
+        anneal = params.anneal or _ANNEALING_EPOCHS * (KNEE * start.noise) ** 2
+        epochs = _derived_epochs(start, anneal)
+    else:
+        # Plain steps shrink with β, and stall unless it starts at about the square of the target's range.
+        anneal = params.anneal or (6 * start.spread) ** 2
+        epochs = _published_epochs(start, anneal, params.learning_rate)
+    return params.with_defaults(anneal=anneal), epochs
 
 
-def _epochs(start: Start, params: Params) -> Epochs:
-    network, sample, anneal = start.network, start.sample, params.anneal or 1.0
+def _published_epochs(start: Start, anneal: float, rate: float) -> Epochs:
+    """One rate for all, in the data's units. The nodes are in units of tau."""
+    network, sample, nodes = start.network, start.sample, _nodes_of(start.network)
     points, targets = network.place(sample.X), sample.y - network.bias
-    nodes = np.vstack([network.weights, np.ones(network.centre_count), network.columns])
-    step = (
-        _scaled_steps(start)
-        if params.learning_rate is None
-        else _plain_steps(params.learning_rate, network.tau)
-    )
+    rates = rate / np.r_[1, np.exp(np.log(network.tau).mean()), network.tau][:, None] ** 2
     descent, _ = steepest_descent(nodes, points, targets, sample.weights, anneal)
     for epoch in count(1):
-        step(nodes, descent)
+        nodes = nodes + rates * descent
         descent, errors = steepest_descent(nodes, points, targets, sample.weights, anneal / (epoch + 1))
-        cost = np.average(costs(errors, anneal / epoch), weights=sample.weights)
-        weights, sharpness, columns = nodes[_WEIGHT].copy(), nodes[_WIDTH] ** -2, nodes[_CENTRE].copy()
-        yield replace(network, weights=weights, sharpness=sharpness, columns=columns), float(cost)
+        yield _with_nodes(network, nodes), start.mean(costs(errors, anneal / epoch))
 
 
-def _plain_steps(rate: float, tau: Floats) -> Stepper:
-    """As published: one rate for all, in the data's units. The nodes are in units of tau."""
-    rates = rate / np.r_[1, np.exp(np.log(tau).mean()), tau][:, None] ** 2
+def _derived_epochs(start: Start, anneal: float) -> Epochs:
+    """Every epoch's cost is taken at one β, the start's noise variance, so that they can be compared."""
 
-    def step(nodes: Floats, descent: Floats) -> None:
-        nodes += rates * descent
+    def trust(errors: Floats, knees: Floats, epoch: int) -> Floats:
+        beta = np.maximum(anneal / epoch, knees**2)
+        return np.where(np.abs(errors) < _REJECTION * knees, 1 / (1 + errors**2 / beta), 0)
 
-    return step
+    def steps() -> Iterator[Step]:
+        for step in reweighted_steps(start, trust):
+            yield step
+        if step.length > 0.5:  # or else the rows have not borne out the trust
+            yield from _node_moves(step, start)
+
+    for step in steps():
+        yield step.network, start.mean(costs(step.errors, start.noise**2))
 
 
-def _scaled_steps(start: Start) -> Stepper:
-    """AMSGrad (Reddi, Kale and Kumar, 2018), at rates that move a prediction by about the noise.
+def _node_moves(step: Step, start: Start) -> Iterator[Step]:
+    """Levenberg-Marquardt steps, δ = (JᵀWJ + μ)⁻¹ JᵀW e, in the heaviest nodes' weights, widths and centres.
 
-    Each parameter's step is divided by the peak size of its gradient. Dividing by the recent size, as Adam
-    does, would keep the nodes jittering, and let rounding decide where they end.
+    The damping μ is at least what the evidence asks for. The steps end when it finds only noise.
     """
-    network, X = start.network, start.sample.X[:: 1 + len(start.sample) // 256]
+    sample, weights, nodes = start.sample, step.weights, _nodes_of(step.network)
+    parameters = min(_MOST_MOVING_PARAMETERS, _MOST_ENTRIES // len(sample))
+    moving = np.argsort(-np.abs(nodes[_WEIGHT]))[: parameters // len(nodes)]
+    points, damping = step.network.place(sample.X), _FIRST_DAMPING
+    for _ in range(_MOST_TRIED_MOVES if len(moving) else 0):
+        slopes, errors = jacobian(nodes[:, moving], points), step.errors / start.spread
+        sizes = np.sqrt(weights @ slopes**2)
+        sizes += 1e-3 * sizes.mean()  # a node that no row reaches stays put
+        ridge = Ridge.solve(slopes / sizes, errors, weights, step.count, [np.eye(len(sizes))], damping)
+        if not ridge.deviance < step.count * np.log(weights @ errors**2) - _LEAST_EVIDENCE:
+            return
+        move = np.zeros_like(nodes)
+        move[:, moving] = (start.spread * ridge.coefficients / sizes).reshape(len(nodes), -1)
+        network = _with_nodes(step.network, nodes + move)
+        short = np.abs(move[_WIDTH:] / nodes[_WIDTH]).max() < _LONGEST_MOVE
+        after = sample.y - network.predict(sample.X) if short else step.errors
+        if weights @ after**2 < weights @ step.errors**2:
+            nodes, step, damping = nodes + move, replace(step, network=network, errors=after), damping / 10
+            yield step
+        else:
+            damping *= 10
 
-    def mean_sum(weights: Floats) -> float:
-        return float(replace(network, weights=weights, bias=0.0).predict(X).mean())
 
-    overlap, pull = mean_sum(np.ones(network.centre_count)), mean_sum(np.abs(network.weights) / start.noise)
-    rates = np.full((len(network.tau) + 2, 1), 1 / max(pull / 3, 1 / _LONGEST_MOVE))
-    rates[_WEIGHT] = start.noise / max(overlap, 1)
-    mean, square, peak = np.zeros((3, len(rates), network.centre_count))
-    epochs = count(1)
+def jacobian(nodes: Floats, points: Floats) -> Floats:
+    """For each point, the slope of the prediction in each entry of `nodes`, flattened."""
+    offsets = (points[:, :, None] - nodes[_CENTRE]) / nodes[_WIDTH]
+    squares = np.sum(offsets**2, axis=1, keepdims=True)
+    values = np.exp(-squares / 2)
+    pull = values * nodes[_WEIGHT] / nodes[_WIDTH]
+    return np.concatenate([values, pull * squares, pull * offsets], axis=1).reshape(len(points), -1)
 
-    def step(nodes: Floats, descent: Floats) -> None:
-        epoch = next(epochs)
-        mean[:] += (1 - _MEAN_MEMORY) * (descent - mean)
-        square[:] += (1 - _SQUARE_MEMORY) / (1 - _SQUARE_MEMORY**epoch) * (descent**2 - square)
-        np.maximum(peak, square, out=peak)
-        size = np.sqrt(peak)
-        size += 0.01 * size.mean(axis=1, keepdims=True) + 1e-300  # a node that no row reaches stays put
-        moves = rates * mean / size
-        moves[_WIDTH] = nodes[_WIDTH] * np.expm1(moves[_WIDTH])  # by a factor, so widths stay positive
-        nodes += moves
 
-    return step
+def _nodes_of(network: Network) -> Floats:
+    return np.vstack([network.weights, np.ones(network.centre_count), network.columns])
+
+
+def _with_nodes(network: Network, nodes: Floats) -> Network:
+    return replace(network, weights=nodes[_WEIGHT], sharpness=nodes[_WIDTH] ** -2, columns=nodes[_CENTRE])
 
 
 def costs(errors: Floats, beta: float) -> Floats:

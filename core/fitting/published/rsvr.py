@@ -7,7 +7,8 @@ the influence of the tanh estimator:
     a ≤ |e| ≤ b     c₁ tanh(c₂ (b - |e|)) sign e
     b < |e|         0
 
-After each epoch a is the ⌊(1 - q) N⌋-th smallest absolute error, and b = 2a.
+After each epoch a is the ⌊(1 - q) N⌋-th smallest absolute error, and b = 2a. Without a given η, the same ψ
+weighs the rows of a least-squares step instead, with a at the largest ordinary error and q as its bound.
 """
 
 import math
@@ -24,16 +25,17 @@ from rsvr.core.fitting.contract import Fit, Sample
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.published import svr
 from rsvr.core.fitting.published.refinement import fit_and_refine
+from rsvr.core.fitting.published.reweighting import KNEE, reweighted_steps
 from rsvr.core.fitting.published.start import Epochs, Start
 from rsvr.core.model.network import Network
 
 _C1, _C2 = 1.73, 0.93
+_SMOOTH_KNEE = 1.55  # the a at which ψ has no jump, since c₁ tanh(c₂ a) = a
 _PUBLISHED_OUTLIER_FRACTION = 0.05
 _MOST_KEPT_ENTRIES = 50_000_000
 _BLOCK_ENTRIES = 2_000_000
 _OUTLIER_LEVELS = 3.5  # an error of the SVR beyond this many noise levels always counts toward q
 _MOST_OUTLIERS = 0.45
-_STEP = 0.05  # of a row's error, which its own update removes; at 2 the weights diverge
 
 
 def check(params: Params, rows: int) -> None:
@@ -42,49 +44,45 @@ def check(params: Params, rows: int) -> None:
 
 
 def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Progress = silent) -> Fit:
-    return fit_and_refine(_epochs, _derive, sample, params, test, progress)
+    return fit_and_refine(_refine, sample, params, test, progress)
 
 
-def _derive(start: Start, params: Params) -> Params:
-    """q must not be under the true share of outliers, which the SVR's errors reveal."""
-    sizes = np.abs(start.errors)
-    if params.learning_rate is None:
-        share = float(np.mean(sizes > np.clip(start.spread, 2 * start.noise, _OUTLIER_LEVELS * start.noise)))
-    else:
-        # The published value stands unless gross errors plainly contradict it.
-        gross = float(np.mean(sizes > max(_OUTLIER_LEVELS * start.noise, start.spread)))
-        plain = gross - 3 * math.sqrt(gross * (1 - gross) / len(sizes)) > _PUBLISHED_OUTLIER_FRACTION
-        share = 1.5 * gross if plain else _PUBLISHED_OUTLIER_FRACTION
-    return params.with_defaults(outlier_fraction=min(share, _MOST_OUTLIERS))
+def _refine(start: Start, params: Params) -> tuple[Params, Epochs]:
+    rate, share = params.learning_rate, params.outlier_fraction
+    if share is None:
+        share = _MOST_OUTLIERS if rate is None else _safe_outlier_fraction(start)
+    epochs = _derived_epochs(start, share) if rate is None else _published_epochs(start, share, rate)
+    return params.with_defaults(outlier_fraction=share), epochs
 
 
-def _epochs(start: Start, params: Params) -> Epochs:
-    network, sample, share = start.network, start.sample, params.outlier_fraction or 0.0
-    if params.learning_rate is None:
-        # Shuffled, since in a sorted table the last rows would have the last word. The knee starts where
-        # the SVR's errors put it, since one epoch of listening to wild targets can ruin the start.
-        sample = sample.take(np.random.default_rng(0).permutation(len(sample)))
-        unit, kernel_rows = start.spread, _KernelRows(network, sample.X)
-        rates, knee = _safe_rates(kernel_rows, sample.weights), _knee(start.errors / unit, share)
-    else:
-        unit, kernel_rows = 1.0, _KernelRows(network, sample.X)
-        rates, knee = params.learning_rate * sample.weights, math.inf
+def _safe_outlier_fraction(start: Start) -> float:
+    """The published q, unless the SVR's gross errors plainly show that more rows are outliers."""
+    gross = float(np.mean(np.abs(start.errors) > max(_OUTLIER_LEVELS * start.noise, start.spread)))
+    plain = gross - 3 * math.sqrt(gross * (1 - gross) / len(start.errors)) > _PUBLISHED_OUTLIER_FRACTION
+    return min(1.5 * gross, _MOST_OUTLIERS) if plain else _PUBLISHED_OUTLIER_FRACTION
 
-    targets, weights = (sample.y - network.bias) / unit, network.weights / unit
+
+def _published_epochs(start: Start, outlier_fraction: float, rate: float) -> Epochs:
+    network, sample, knee = start.network, start.sample, math.inf
+    kernel_rows, rates = _KernelRows(network, sample.X), rate * sample.weights
+    targets, weights = sample.y - network.bias, network.weights.copy()
     while True:
         for rows, block in kernel_rows:
             _sweep(block, targets[rows], rates[rows], knee, weights)
         errors = targets - np.concatenate([block @ weights for _, block in kernel_rows])
-        knee = _knee(errors, share)
-        cost = np.average(costs(errors, knee), weights=sample.weights)
-        yield replace(network, weights=unit * weights), float(cost * unit * unit)
+        knee = _knee(errors, outlier_fraction)
+        yield replace(network, weights=weights.copy()), start.mean(costs(errors, knee))
 
 
-def _safe_rates(kernel_rows: "_KernelRows", row_weights: Floats) -> Floats:
-    """One η times each row's weight, and less for the few rows at which that would overshoot."""
-    norms = np.concatenate([np.einsum("ij,ij->i", block, block) for _, block in kernel_rows]) + 1e-100
-    rate = _STEP / float(np.quantile(row_weights * norms, 0.99))
-    return np.asarray(np.minimum(rate * row_weights, 1 / norms))
+def _derived_epochs(start: Start, outlier_fraction: float) -> Epochs:
+    """Every epoch's cost is taken at the start's knee, so that they can be compared."""
+
+    def trust(errors: Floats, knees: Floats, epoch: int) -> Floats:
+        return _trust(_SMOOTH_KNEE * errors / np.maximum(knees, _knee(errors, outlier_fraction)))
+
+    unit = KNEE * start.noise / _SMOOTH_KNEE
+    for step in reweighted_steps(start, trust):
+        yield step.network, unit**2 * start.mean(costs(step.errors / unit, _SMOOTH_KNEE))
 
 
 def _knee(errors: Floats, outlier_fraction: float) -> float:
@@ -108,6 +106,12 @@ def influence(error: float, knee: float) -> float:
     if abs(error) < knee:
         return error
     return math.copysign(_C1 * math.tanh(_C2 * max(2 * knee - abs(error), 0.0)), error)
+
+
+@jit
+def _trust(errors: Floats) -> Floats:
+    """ψ(e) / e."""
+    return np.array([influence(error, _SMOOTH_KNEE) / error if error else 1.0 for error in errors])
 
 
 @jit

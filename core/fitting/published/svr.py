@@ -7,7 +7,7 @@ import numpy as np
 from rsvr.core.common.arrays import Floats, spread_rows
 from rsvr.core.common.errors import FitError
 from rsvr.core.common.progress import Progress, silent
-from rsvr.core.common.scales import feature_scales, target_scale
+from rsvr.core.common.scales import feature_scales, robust_scale, tamed_weights, target_scale
 from rsvr.core.fitting.contract import Fit, Sample
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.solvers.choice import check_size, solve
@@ -20,12 +20,15 @@ from rsvr.core.model.network import Network
 # The defaults, in spreads of the target.
 _C, _EPSILON, _KNEE = 4.0, 0.05, 0.2
 _USUAL_TOLERANCE, _TIGHT_TOLERANCE = 1e-3, 1e-6
+_STIFF_C, _STIFF_TOLERANCE = 0.4, 0.02
 
-_MOST_TIGHT_ROWS = 500
+_STIFF_WIDTH = 1.5  # times the derived one
+_MOST_TIGHT_ROWS, _MOST_STIFF_ROWS = 500, 1000
 _TANH_OFFSET = -1.0  # below zero the kernel is nearly positive definite (Lin and Lin, 2003)
 _WIDTHS: dict[KernelName, float] = {"gaussian": 1.7, "matern": 2.7, "exponential": 5.0, "bspline": 2.9}
 """At these relative widths, the local kernels reach about equally far."""
 
+_FARTHEST = 1e30  # feature spreads
 _LARGEST = 1e100  # squares and their sums stay finite
 
 
@@ -39,10 +42,12 @@ def check_solver(params: Params, rows: int) -> None:
 
 
 def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Progress = silent) -> Fit:
-    (rows, features), origin = sample.X.shape, feature_scales(sample.X)[0]
+    origin, spreads = feature_scales(sample.X)
+    sample = within_reach(sample, origin, spreads)
+    rows, features = sample.X.shape
     name, has_bias = params.kernel or "gaussian", params.bias != "none"
     kernel = Kernel(name, _TANH_OFFSET if name == "tanh" and params.offset is None else params.offset or 0.0)
-    tau = derived_tau(sample.X, name) if params.tau is None else np.full(features, params.tau, float)
+    tau = np.full(features, params.tau or _tau(sample.X, origin, spreads, name), float)
 
     centre, unit = target_scale(sample.y)
     loss = _loss(params, unit)
@@ -53,7 +58,7 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
         centre, unit = 0.0, float(np.hypot(centre, unit))  # the kernels must carry the level too
     with np.errstate(all="ignore"):
         unit_of_C = np.float64(unit) ** (2 - loss.degree)
-        C = params.C or float(_C * unit_of_C / sample.weights.mean())
+        C = params.C or float(_C * unit_of_C / tamed_weights(sample.weights).mean())
         points, targets = np.ascontiguousarray((sample.X - origin) / tau), (sample.y - centre) / unit
         costs = C / unit_of_C * sample.weights
         _require_in_range(points, "the features and tau")
@@ -84,8 +89,30 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
     return Fit(network, network, used, warnings=_warnings(solution))
 
 
+def within_reach(sample: Sample, origin: Floats, spreads: Floats) -> Sample:
+    """Without the rows that lie so far out that they say nothing of the rest, and would overflow a kernel."""
+    near = np.flatnonzero((np.abs(sample.X / _FARTHEST - origin / _FARTHEST) <= spreads).all(axis=1))
+    return sample.take(near) if 0 < len(near) < len(sample) else sample
+
+
 def derived_tau(X: Floats, kernel: KernelName) -> Floats:
-    origin, spreads = feature_scales(X)
+    return _tau(X, *feature_scales(X), kernel)
+
+
+def stiff(sample: Sample) -> Network:
+    """A wider and more regularised SVR, which does not follow a few wrong rows side by side."""
+    few = sample.take(spread_rows(len(sample), _MOST_STIFF_ROWS))
+    spread = robust_scale(few.y)
+    params = Params(
+        tau=(_STIFF_WIDTH * derived_tau(few.X, "gaussian")).tolist(),
+        C=_STIFF_C * spread,
+        solver_tolerance=_STIFF_TOLERANCE * spread,
+    )
+    weights = tamed_weights(few.weights)
+    return fit(replace(few, weights=weights / weights.mean()), params).start
+
+
+def _tau(X: Floats, origin: Floats, spreads: Floats, kernel: KernelName) -> Floats:
     return spreads * _width(kernel, len(X), _dimension(X, origin, spreads))
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rsvr.core.common.scales import feature_scales, target_scale
+from rsvr.core.common.scales import error_scale, feature_scales, tamed_weights, target_scale
 
 
 def test_normal_values_give_their_mean_and_deviation():
@@ -29,3 +29,16 @@ def test_the_spread_follows_a_change_of_units(values):
 def test_rounding_is_not_variation():
     assert target_scale(np.array([0.3, 0.1 + 0.2] * 5)).spread > 0.1
     assert target_scale(np.zeros(5)).spread == 1
+
+
+def test_the_scale_of_errors_is_that_of_the_ordinary_ones():
+    errors = np.random.default_rng(0).normal(0, 2, 10_000)
+    assert error_scale(errors) == pytest.approx(2, rel=0.03)
+    errors[:3000] += 30
+    assert error_scale(errors) == pytest.approx(2, rel=0.03)
+
+
+def test_only_wild_weights_are_tamed():
+    usual = np.random.default_rng(0).lognormal(size=200)
+    np.testing.assert_array_equal(tamed_weights(usual), usual)
+    np.testing.assert_array_equal(tamed_weights(np.array([1, 2, 1e6])), [1, 2, 20])

@@ -14,7 +14,6 @@ from rsvr.core.common.errors import FitError
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.published import arrbfn, rsvr, svr
-from rsvr.core.fitting.published.stopping import Referee
 
 each_method = pytest.mark.parametrize("method", [svr, rsvr, arrbfn])
 each_refinement = pytest.mark.parametrize("method", [rsvr, arrbfn])
@@ -120,6 +119,38 @@ def test_wild_targets_and_features_leave_the_other_rows_alone(method):
     assert np.median(np.abs(predictions(method, spoiled, clean.X) - clean.y)) < 0.2
 
 
+@each_method
+@pytest.mark.parametrize("cell", [1e150, -1.7e308])
+def test_one_wild_feature_cell_leaves_the_other_rows_alone(method, cell):
+    clean, spoiled = noisy_surface(), noisy_surface()
+    spoiled.X[7, 0] = cell
+    assert np.median(np.abs(predictions(method, spoiled, clean.X) - clean.y)) < 0.15
+
+
+@each_kernel
+def test_one_wild_feature_cell_harms_no_kernel(kernel):
+    clean, spoiled = noisy_surface(), noisy_surface()
+    spoiled.X[7, 0] = 1e150
+    assert np.std(predictions(rsvr, spoiled, clean.X, kernel=kernel) - clean.y) < 0.4
+
+
+def test_a_wild_feature_cell_does_not_derail_the_published_steps_of_arrbfn():
+    spoiled = replace(SINC.train, X=np.where(SINC.train.X == 2, 1e150, SINC.train.X))
+    assert spoiled.X.max() == 1e150
+    fit = arrbfn.fit(spoiled, Params(C=3, tau=3, epsilon=0.1, learning_rate=0.01, anneal=1, epochs=400))
+    assert SINC.rmse(fit.network) < 0.5 * SINC.rmse(fit.start)
+
+
+@each_method
+@pytest.mark.parametrize("rows", [12, 200])
+@pytest.mark.parametrize("weight", [1e6, 1e12, 1e-12])
+def test_one_wild_weight_leaves_the_other_rows_alone(method, rows, weight):
+    x = np.linspace(0, 5, rows)
+    sample = sample_of(x, np.sin(x) + np.random.default_rng(0).normal(0, 0.05, rows))
+    sample.weights[5] = weight
+    assert np.std(predictions(method, sample) - np.sin(x)) < 0.1
+
+
 @each_kernel
 def test_every_kernel_fits_with_no_other_params(kernel):
     sample = noisy_surface()
@@ -183,20 +214,11 @@ def test_the_refinement_is_no_worse_than_its_start_on_public_tables(method, tabl
     )
 
 
-def test_the_referee_rejects_a_gain_that_abandons_a_hard_region():
-    start, noise = np.linspace(0, 10, 200), np.random.default_rng(0).normal(0, 0.1, 200)
-    peak = start > 9
-    y = start + noise + 3 * peak
-    referee = Referee(y, np.ones(200), start, spread=1.0)
-    assert referee.gain(start + noise / 2 + peak) > 0
-    assert referee.gain(start + noise / 2 - peak) <= 0
-
-
 def test_rsvr_gives_the_same_fit_when_its_kernel_matrix_is_not_kept(monkeypatch):
-    kept = predictions(rsvr, SINC.train, epochs=5)
+    kept = predictions(rsvr, SINC.train, epochs=5, learning_rate=0.03)
     monkeypatch.setattr(rsvr, "_MOST_KEPT_ENTRIES", 0)
     monkeypatch.setattr(rsvr, "_BLOCK_ENTRIES", 100)
-    np.testing.assert_allclose(predictions(rsvr, SINC.train, epochs=5), kept, atol=1e-12)
+    np.testing.assert_allclose(predictions(rsvr, SINC.train, epochs=5, learning_rate=0.03), kept, atol=1e-12)
 
 
 def test_rsvr_keeps_the_published_outlier_fraction_unless_the_rows_contradict_it():
@@ -225,3 +247,10 @@ def test_the_gradient_of_arrbfn_matches_finite_differences():
     descent, _ = arrbfn.steepest_descent(nodes, sample.X, sample.y, weights, 3.0)
     slopes = [(cost(nodes - nudge) - cost(nodes + nudge)) / 2e-6 for nudge in nudges]
     np.testing.assert_allclose(descent.ravel(), slopes, atol=1e-6)
+
+
+def test_the_jacobian_of_arrbfn_gives_its_gradient():
+    rng, sample = np.random.default_rng(0), noisy_surface(30)
+    nodes = rng.uniform(0.5, 1.5, (4, 5))
+    descent, errors = arrbfn.steepest_descent(nodes, sample.X, sample.y, sample.weights, np.inf)
+    np.testing.assert_allclose(errors @ arrbfn.jacobian(nodes, sample.X), descent.ravel())
