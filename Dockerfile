@@ -12,7 +12,8 @@ ENV PATH=/opt/rsvr/bin:$PATH \
     NUMBA_CACHE_DIR=/home/rsvr/.cache/numba \
     RSVR_DATABASE_URL=sqlite:////data/rsvr.db
 WORKDIR /data
-# Compile the numeric loops now, so that the first fit does not wait for it.
+# Compile the numeric loops now, so that the first fit does not wait for it. They are kept for this
+# type of CPU; on another, each new container compiles them once more.
 RUN python -c "from rsvr.core.training import warm_up; warm_up()"
 
 VOLUME /data

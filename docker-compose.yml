@@ -25,7 +25,7 @@ x-ports: &ports
 services:
   rsvr:
     <<: *rsvr
-    profiles: [""] # Runs only when no profile is chosen.
+    profiles: [sqlite] # The default, by .env.
     environment: *keys
     ports: *ports
     volumes: ["sqlite:/data"]

@@ -27,7 +27,7 @@ from rsvr.core.model.network import Predictor
 from rsvr.core.model.summary import DataSummary, Summary
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.options import FitOptions
-from rsvr.core.tables import Table
+from rsvr.core.tables import Limits, Table
 
 METHODS: dict[MethodName, Method] = {"auto": auto, "svr": svr, "rsvr": rsvr, "arrbfn": arrbfn}
 
@@ -46,9 +46,11 @@ class Trained:
     """One for each row of the table, in order."""
 
 
-def check(table: Table, options: FitOptions, test: Table | None = None) -> list[str]:
+def check(
+    table: Table, options: FitOptions, test: Table | None = None, limits: Limits | None = None
+) -> list[str]:
     """Refuse whatever can be refused before the fit, and give the table's warnings."""
-    dataset = prepare(table, options)
+    dataset = prepare(table, options, limits)
     _checked_params(dataset, options)
     if test is not None:
         _test_sample(dataset.encoding, test)

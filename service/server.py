@@ -7,8 +7,10 @@ import socket
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from ipaddress import ip_address
 from threading import Event, Thread
+from typing import cast
 
 import uvicorn
 
@@ -41,7 +43,7 @@ def _run(backend: Backend, listener: socket.socket) -> None:
     stopping = Event()
     config = uvicorn.Config(
         create_app(backend, stopping),
-        http=Connection,
+        http=cast(type[Connection], partial(Connection, backend.settings)),
         ws="none",
         lifespan="off",
         log_config=None,
@@ -52,6 +54,7 @@ def _run(backend: Backend, listener: socket.socket) -> None:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
+    backend.readers.start_one()
     Thread(target=inference.warm_up).start()
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # a full collection would otherwise walk every imported module, mid-request
@@ -88,7 +91,8 @@ def _bind(host: str, port: int, has_key: bool) -> Iterator[socket.socket]:
             if not has_key and not ip_address(address[0]).is_loopback:
                 raise RsvrError(f"Set RSVR_API_KEY to serve on {host!r}: other machines can reach it there.")
             listener = stack.enter_context(socket.socket(family, kind, protocol))
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            if sys.platform != "win32":  # There it would let two services have one port.
+                listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.bind(address)
         except OSError as error:
             raise RsvrError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None

@@ -1,8 +1,10 @@
 """Every RSVR_* environment variable."""
 
+import sys
 from functools import cached_property
 from typing import Annotated, Literal
 
+import psutil
 from pydantic import ByteSize, Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -12,6 +14,10 @@ GIB = 2**30
 
 Size = Annotated[ByteSize, Field(gt=0)]
 """A number of bytes, or text such as `500MB` or `2GiB`."""
+
+
+def _most_of_the_memory() -> ByteSize:
+    return ByteSize(psutil.virtual_memory().total * 3 // 4)
 
 
 class Settings(BaseSettings):
@@ -35,10 +41,17 @@ class Settings(BaseSettings):
     max_json_depth: PositiveInt = Limits.max_json_depth
     max_queued_jobs: PositiveInt = 1000
     model_cache_bytes: Size = ByteSize(GIB // 2)
+    api_memory_limit: Size = Field(default_factory=_most_of_the_memory)
+    read_time_limit: PositiveFloat = 600
+    client_timeout: PositiveFloat = 20
+    max_connections: PositiveInt = 2000
 
     job_time_limit: PositiveFloat = 6 * 3600
-    job_memory_limit: Size | None = None
+    job_memory_limit: Size = Field(default_factory=_most_of_the_memory)
     job_attempts: PositiveInt = 3
+    job_retention: PositiveFloat = 30 * 86_400
+    # Windows cannot fork, and on macOS a fork after Accelerate has run may crash.
+    job_start_method: Literal["forkserver", "spawn"] = "forkserver" if sys.platform == "linux" else "spawn"
     worker_lease: PositiveFloat = 10
 
     @field_validator("allowed_hosts", mode="before")
@@ -50,6 +63,11 @@ class Settings(BaseSettings):
     @classmethod
     def _in_lower_case(cls, value: str) -> str:
         return value.lower()
+
+    @property
+    def memory_share(self) -> int:
+        """The requests in flight get one such share of the API's memory, and each of its two readers one."""
+        return self.api_memory_limit // 3
 
     @cached_property
     def limits(self) -> Limits:

@@ -3,9 +3,8 @@
 from importlib.metadata import version
 from threading import Event
 
-from fastapi import Depends
+from fastapi import Depends, FastAPI
 from fastapi.routing import APIRoute
-from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 
 from rsvr.service.api import (
@@ -21,6 +20,7 @@ from rsvr.service.api import (
     predict,
 )
 from rsvr.service.api.dependencies import refuse_unknown_query
+from rsvr.service.api.docs_page import add_docs
 from rsvr.service.api.gateway import Gateway
 from rsvr.service.api.openapi import finish_document
 from rsvr.service.backend import Backend
@@ -45,24 +45,18 @@ _DIRECT = (
 
 def create_app(backend: Backend, stopping: Event) -> ASGIApp:
     """Once `stopping` is set, requests that wait for a job answer with its state so far."""
-    app = FastAPIOffline(
+    app = FastAPI(
         title="rsvr",
         version=version("rsvr"),
         description=_DESCRIPTION,
-        redoc_url=None,
-        static_url="/docs/static",
-        swagger_ui_parameters={
-            "tryItOutEnabled": True,
-            "syntaxHighlight": False,
-            "validatorUrl": None,
-            "defaultModelsExpandDepth": 0,
-        },
+        openapi_url=None,
         generate_unique_id_function=lambda route: route.name,
         dependencies=[Depends(refuse_unknown_query)],
         exception_handlers=error_replies.HANDLERS,
     )
     for module in _ROUTES:
         app.include_router(module.router)
+    add_docs(app)
     finish_document(app)
     routes = [route for module in _ROUTES for route in module.router.routes if isinstance(route, APIRoute)]
-    return Gateway(app, [route for route in routes if route.endpoint in _DIRECT], backend, stopping)
+    return Gateway(app, routes, [route for route in routes if route.endpoint in _DIRECT], backend, stopping)

@@ -1,77 +1,191 @@
-"""A request's bytes: bounded, unpacked, and never all in memory before they are known to fit."""
+"""A request's bytes: received within the limits, and opened only by a reader unless they are few."""
 
-import zlib
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager
-from tempfile import TemporaryFile
+import io
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple, Self
 
-from anyio import to_thread
-from starlette.datastructures import UploadFile
+import orjson
+from anyio import CapacityLimiter, to_thread
+from python_multipart.exceptions import FormParserError
+from python_multipart.multipart import Field, File, create_form_parser
 from starlette.exceptions import HTTPException
-from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.tables import Limits
+from rsvr.core.tables.packing import inflate
+from rsvr.service.api.budget import claim_of
 from rsvr.service.api.dependencies import backend_of
 from rsvr.service.common.refusals import Unavailable
+from rsvr.service.readers.pool import Task
+from rsvr.service.readers.read_loop import PIECE
 
-_IN_MEMORY = 32 << 20
-_PIECE = 4 << 20
-_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
-_MOST_FORM_FIELDS = 10_000  # `features` is repeated for each column
-_LONGEST_FORM_FIELD = 256 << 10
+READERS = 2
+JSON_LENGTH = "Inference-Header-Content-Length"
 
-
-async def read_body(request: Request) -> bytes:
-    held, size = [], 0
-    async with aclosing(_unpacked(request)) as chunks:
-        async for chunk in chunks:
-            held.append(chunk)
-            size += len(chunk)
-            if size > _IN_MEMORY:
-                return await _finish_on_disk(held, chunks)
-    return b"".join(held)
+_LARGE_BYTES = 32 << 20
+_ALL_IN_MEMORY = 128 << 20  # Once requests hold more, further bodies wait on disk.
+_FORM_LIMITS = {"MAX_FIELDS": 10_000, "MAX_FIELD_SIZE": 256 << 10, "MAX_MEMORY_FILE_SIZE": float("inf")}
+_READING = CapacityLimiter(READERS)
+_READING_LARGE = CapacityLimiter(READERS - 1)  # so that a small file never waits behind large ones
+_SPOOLING = CapacityLimiter(4)
 
 
-async def read_file(request: Request) -> tuple[bytes, list[tuple[str, str]]]:
-    """A multipart form's `file` and its other fields; or, under any other Content-Type, the body."""
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return await read_body(request), []
-    with _temporary_space():
-        async with aclosing(_unpacked(request)) as chunks:
-            parser = MultiPartParser(
-                request.headers,
-                chunks,
-                max_files=1,
-                max_fields=_MOST_FORM_FIELDS,
-                max_part_size=_LONGEST_FORM_FIELD,
-            )
-            parser.spool_max_size = _IN_MEMORY
-            try:
-                form = await parser.parse()
-            except MultiPartException as error:
-                raise InputError(f"The form cannot be read. {error.message}") from None
+class Envelope(NamedTuple):
+    """What a request says about its body."""
+
+    media_type: str
+    packed: bool
+    json_length: str | None
+    query: list[tuple[str, str]]
+
+    @property
+    def is_form(self) -> bool:
+        return self.media_type.lower().startswith("multipart/form-data")
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """Unpacked, and in memory."""
+
+    envelope: Envelope
+    content: bytes
+
+    @classmethod
+    def unpack(cls, envelope: Envelope, data: bytes, limits: Limits) -> Self:
         try:
-            file = form.get("file")
-            if not isinstance(file, UploadFile):
-                raise InputError("The form needs a file in the field 'file', as in curl -F file=@table.csv.")
-            # A browser sends the fields that were left blank too.
-            return await file.read(), [
-                (key, text) for key, text in form.multi_items() if isinstance(text, str) and text
-            ]
-        finally:
-            await form.close()
+            return cls(envelope, inflate(data, limits) if envelope.packed else data)
+        except TooLargeError:
+            raise
+        except InputError as error:
+            raise InputError(f"The body is not packed as its Content-Encoding says. {error}") from None
+
+    @classmethod
+    def in_reader(cls, envelope: bytes, data: bytes, limits: Limits) -> Self:
+        """From the first two inputs of a task that `Received.hand_over` runs."""
+        return cls.unpack(Envelope(*orjson.loads(envelope)), data, limits)
+
+    def files(self, *further: str) -> tuple[dict[str, bytes], list[tuple[str, str]]]:
+        """A form's `file`, any `further` ones, and its fields. Any other body is itself the `file`."""
+        if not self.envelope.is_form:
+            return {"file": self.content}, []
+        fields, parts = list[Field](), list[File]()
+        try:
+            headers = {"Content-Type": self.envelope.media_type.encode("latin-1")}
+            parser = create_form_parser(headers, fields.append, parts.append, _FORM_LIMITS)
+            parser.write(self.content)
+            parser.finalize()
+        except FormParserError as error:
+            raise InputError(f"The form cannot be read: {error}.") from None
+        # A browser sends the fields that were left blank too.
+        files = [(_text(part.field_name), _content(part)) for part in parts if part.size or part.file_name]
+        names = [name for name, _ in files]
+        if "file" not in names:
+            raise InputError("The form needs a file in the field 'file', as in curl -F file=@table.csv.")
+        if len(names) > len({"file", *further}.intersection(names)):
+            known = " and one in ".join(map(repr, ("file", *further)))
+            raise InputError(f"The form has too many files. It takes one in {known}.")
+        return dict(files), [(_text(field.field_name), _text(field.value)) for field in fields if field.value]
 
 
-async def _finish_on_disk(held: list[bytes], rest: AsyncGenerator[bytes]) -> bytes:
-    with _temporary_space(), TemporaryFile() as file:
-        await to_thread.run_sync(file.writelines, held)
-        held.clear()
-        async for chunk in rest:
-            await to_thread.run_sync(file.write, chunk)
-        file.seek(0)
-        return await to_thread.run_sync(file.read)
+class Received:
+    """A body as it came, in memory or on disk."""
+
+    def __init__(self, request: Request) -> None:
+        headers = request.headers
+        encoding = headers.get("content-encoding", "identity").lower()
+        if encoding not in ("identity", "gzip", "x-gzip", "deflate"):
+            raise HTTPException(415, "Content-Encoding must be gzip or deflate.")
+        query = request.query_params.multi_items()
+        self.envelope = Envelope(
+            headers.get("content-type", ""), encoding != "identity", headers.get(JSON_LENGTH), query
+        )
+        self._request, self._size = request, 0
+        self._chunks: list[bytes] = []
+        self._file: IO[bytes] | None = None
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._receive()
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._chunks.clear()
+        if self._file:
+            await to_thread.run_sync(self._file.close, limiter=_SPOOLING)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def pieces(self) -> Iterator[bytes]:
+        if self._file:
+            self._file.seek(0)
+            yield from iter(partial(self._file.read, PIECE), b"")
+        yield from self._chunks
+
+    def open(self, limits: Limits) -> Body:
+        """Here, in the API's own process: so `limits` must be tight."""
+        limits.check_bytes(self._size)
+        return Body.unpack(self.envelope, b"".join(self.pieces()), limits)
+
+    async def hand_over(self, task: Task, *further: bytes) -> list[bytes]:
+        """The outputs of `task(limits, envelope, data, *further)`, which a reader runs."""
+        readers, claim = backend_of(self._request).readers, claim_of(self._request)
+        inputs: tuple[bytes | Received, ...] = (orjson.dumps(tuple(self.envelope)), self, *further)
+        # The outputs are joined from pieces, and then decoded or stored.
+        run = partial(readers.run, task, *inputs, on_size=lambda size: claim.add(2 * size))
+        if self._size < _LARGE_BYTES:
+            return await to_thread.run_sync(run, limiter=_READING)
+        async with _READING_LARGE:
+            return await to_thread.run_sync(run, limiter=_READING)
+
+    async def _receive(self) -> None:
+        request, claim, in_memory = self._request, claim_of(self._request), 0
+        most = backend_of(request).settings.max_body_bytes
+        _check_size(int(request.headers.get("content-length", 0)), most)
+        async for chunk in request.stream():
+            if not chunk:
+                continue
+            self._size, in_memory = self._size + len(chunk), in_memory + len(chunk)
+            _check_size(self._size, most)
+            claim.add(len(chunk))  # even if it goes to disk: the temporary folder may be in memory
+            self._chunks.append(chunk)
+            if in_memory > PIECE and (self._size > _LARGE_BYTES or claim.budget.used > _ALL_IN_MEMORY):
+                await to_thread.run_sync(self._spool, limiter=_SPOOLING)
+                in_memory = 0
+
+    def _spool(self) -> None:
+        with _temporary_space():
+            if self._file is None:
+                Path(tempfile.gettempdir()).mkdir(
+                    parents=True, exist_ok=True
+                )  # A cleaner may have removed it.
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.writelines(self._chunks)
+            self._file.flush()
+        self._chunks.clear()
+
+
+def _check_size(size: int, most: int) -> None:
+    if size > most:
+        raise TooLargeError(f"The body passes the limit of {most:,} bytes (RSVR_MAX_BODY_BYTES).")
+
+
+def _text(data: bytes | None) -> str:
+    return (data or b"").decode(errors="replace")
+
+
+def _content(part: File) -> bytes:
+    assert isinstance(part.file_object, io.BytesIO)
+    return part.file_object.getvalue()
 
 
 @contextmanager
@@ -80,45 +194,3 @@ def _temporary_space() -> Iterator[None]:
         yield
     except OSError as error:
         raise Unavailable(f"The upload cannot be held in the temporary folder: {error.strerror}.") from error
-
-
-def _unpacked(request: Request) -> AsyncGenerator[bytes]:
-    settings = backend_of(request).settings
-    chunks = _bounded(request, settings.max_body_bytes)
-    encoding = request.headers.get("content-encoding", "identity").lower()
-    if encoding == "identity":
-        return chunks
-    if encoding in ("gzip", "x-gzip", "deflate"):
-        return _inflated(chunks, settings.limits)
-    raise HTTPException(415, "Content-Encoding must be gzip or deflate.")
-
-
-async def _bounded(request: Request, most: int) -> AsyncGenerator[bytes]:
-    def check(size: int) -> None:
-        if size > most:
-            raise TooLargeError(f"The body passes the limit of {most:,} bytes (RSVR_MAX_BODY_BYTES).")
-
-    check(int(request.headers.get("content-length", 0)))
-    size = 0
-    async for chunk in request.stream():
-        size += len(chunk)
-        check(size)
-        yield chunk
-
-
-async def _inflated(chunks: AsyncGenerator[bytes], limits: Limits) -> AsyncGenerator[bytes]:
-    inflater, size = zlib.decompressobj(_GZIP_OR_ZLIB), 0
-    async for packed in chunks:
-        while packed:
-            if inflater.eof:  # gzip streams may follow one another
-                inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
-            try:
-                piece = await to_thread.run_sync(inflater.decompress, packed, _PIECE)
-            except zlib.error:
-                raise InputError("The body is not packed as its Content-Encoding says.") from None
-            size += len(piece)
-            limits.check_bytes(size)
-            yield piece
-            packed = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-    if not inflater.eof:
-        raise InputError("The packed body is cut short.")

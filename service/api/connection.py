@@ -1,19 +1,134 @@
-"""uvicorn's HTTP connection, made to send a short reply in one packet.
+"""uvicorn's HTTP connection, with bounds on what a client can make it hold, and for how long.
 
-It writes the head and the body apart, and a write to a socket costs more than a prediction.
+It also keeps the body of a request that offers an upgrade, and sends a short reply in one packet:
+uvicorn writes the head and the body apart, and a write to a socket costs more than a prediction.
 """
 
 import asyncio
+from http import HTTPStatus
 from typing import Any, cast
 
+import httptools
+import orjson
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from rsvr.service.settings import Settings
+
+MOST_HEAD_BYTES = 96 << 10  # The parser takes a URL of 64 KiB.
+MOST_HEADERS = 200
+MOST_PIPELINED = 32
+LEAST_BYTES_A_SECOND = 1000
+
 _SHORT = 4096
+_LOOKS = 4  # for a stall, in each timeout
+_LONG_HEAD = 431, f"The headers pass the limit of {MOST_HEADERS} lines or {MOST_HEAD_BYTES:,} bytes."
+
+
+class _Refused(Exception):
+    """Stops the parser from within a callback. It holds a status and a message."""
 
 
 class Connection(HttpToolsProtocol):
+    def __init__(self, settings: Settings, **uvicorns: Any) -> None:
+        super().__init__(**uvicorns)
+        self._settings = settings
+        self._received = 0
+        self._head_bytes = 0  # since the last end of a head or piece of a body; so trailers count too
+        self._slow_looks = 0
+        self._mark: tuple[int, int] = (0, 0)  # the request, and the bytes moved, when it last kept up
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _JoinedWrites(transport, self.loop)))
+        self._writes = _JoinedWrites(transport, self.loop)
+        super().connection_made(cast(asyncio.Transport, self._writes))
+        self._look_later()
+        if len(self.connections) > self._settings.max_connections:
+            self._refuse(503, "The service has as many connections as it may (RSVR_MAX_CONNECTIONS).")
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._next_look.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        self._received += len(data)
+        try:
+            while data:
+                data = self._parse(data)
+        except httptools.HttpParserError as error:
+            refused = error.__context__
+            self._refuse(*refused.args if isinstance(refused, _Refused) else (400, "This is not valid HTTP."))
+        else:
+            if self._head_bytes > MOST_HEAD_BYTES or len(self.headers or ()) > MOST_HEADERS:
+                self._refuse(*_LONG_HEAD)
+
+    def on_headers_complete(self) -> None:
+        if len(self.headers) > MOST_HEADERS or (
+            self._head_bytes > MOST_HEAD_BYTES
+            and len(self.url) + sum(len(name) + len(value) for name, value in self.headers) > MOST_HEAD_BYTES
+        ):
+            raise _Refused(*_LONG_HEAD)
+        if len(self.pipeline) >= MOST_PIPELINED:
+            raise _Refused(429, f"More than {MOST_PIPELINED} requests were sent ahead of their replies.")
+        self._head_bytes = 0
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def _should_upgrade(self) -> bool:
+        """Makes uvicorn pass over a request that offers an upgrade, which `_parse` then feeds it again."""
+        return any(name == b"upgrade" for name, _ in self.headers)
+
+    def _parse(self, data: bytes) -> bytes:
+        """Gives what is still to be parsed."""
+        self._head_bytes += len(data)
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            if not self._should_upgrade():  # CONNECT, which the app refuses
+                return b""
+            # Java and curl offer h2c, and the parser takes all after the head for the new protocol's.
+            version = self.parser.get_http_version().encode()
+            lines = [b"%b %b HTTP/%b" % (self.parser.get_method(), self.url, version)]
+            lines += [b"%b: %b" % header for header in self.headers if header[0] != b"upgrade"]
+            self.parser = httptools.HttpRequestParser(self)
+            return b"\r\n".join([*lines, b"", data[upgrade.args[0] :]])
+        return b""
+
+    def _look_later(self) -> None:
+        self._next_look = self.loop.call_later(self._settings.client_timeout / _LOOKS, self._look_for_stall)
+
+    def _look_for_stall(self) -> None:
+        """A timer for the connection, since one for each request would slow predictions."""
+        self._look_later()
+        timeout, unsent = self._settings.client_timeout, self.transport.get_write_buffer_size()
+        request, moved = id(self.cycle), self._received + self._writes.written - unsent
+        keeps_up = request != self._mark[0] or moved - self._mark[1] >= LEAST_BYTES_A_SECOND * timeout
+        if keeps_up or not (unsent or self._awaits_request()):
+            self._mark, self._slow_looks = (request, moved), 0
+            return
+        self._slow_looks += 1
+        if self._slow_looks >= _LOOKS and unsent:
+            self.transport.abort()
+        elif self._slow_looks >= _LOOKS:
+            self._refuse(408, f"The request stalled for {timeout:g} seconds (RSVR_CLIENT_TIMEOUT).")
+
+    def _awaits_request(self) -> bool:
+        cycle = self.cycle
+        if cycle is None or cycle.response_complete:
+            return self.timeout_keep_alive_task is None
+        return cycle.more_body and not (self.flow.read_paused or cycle.waiting_for_100_continue)
+
+    def _refuse(self, status: int, message: str) -> None:
+        """Close the connection, with a reply unless the client would take it for that of another request."""
+        cycle = self.cycle
+        if cycle is None or cycle.response_complete or (cycle.more_body and not cycle.response_started):
+            body = orjson.dumps({"detail": message})
+            head = f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nconnection: close\r\n"
+            head += f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
+            self.transport.write(head.encode() + body)
+        self.transport.close()
 
 
 class _JoinedWrites:
@@ -22,14 +137,17 @@ class _JoinedWrites:
     def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
         self._transport, self._loop, self._held = transport, loop, b""
         self.is_closing = transport.is_closing
+        self.written = 0
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)
 
     def write(self, data: bytes) -> None:
+        self.written += len(data)
         if len(self._held) + len(data) > _SHORT:  # straight through, so that flow control sees it
             self._flush()
-            self._transport.write(data)
+            if not self.is_closing():
+                self._transport.write(data)
             return
         if not self._held:
             self._loop.call_soon(self._flush)

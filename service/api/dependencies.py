@@ -7,7 +7,7 @@ from fastapi.dependencies.utils import get_flat_params
 from fastapi.openapi.models import Example
 from fastapi.params import Query as QueryInfo
 
-from rsvr.service.api.request_options import QUERY_KEY, fields_from_text, refuse_unknown
+from rsvr.service.api.request_options import QUERY_KEY, refuse_unknown, repeated
 from rsvr.service.backend import Backend
 
 EXAMPLE_MODEL = "example"
@@ -36,7 +36,7 @@ Offset = Annotated[int, Query(ge=0, lt=2**31, description="How many items to ski
 
 
 async def refuse_unknown_query(request: Request) -> None:
-    """A route takes the keys that it declares, each once unless it is a list."""
+    """A route takes the keys that it declares, and each of its own parameters once."""
     if not request.scope["query_string"]:
         return
     route = request.scope["route"]
@@ -49,4 +49,6 @@ async def refuse_unknown_query(request: Request) -> None:
     refuse_unknown(
         request.query_params, declared + [parameter["name"] for parameter in documented], QUERY_KEY
     )
-    fields_from_text(item for item in request.query_params.multi_items() if item[0] in declared)
+    for key in declared:
+        if len(request.query_params.getlist(key)) > 1:
+            raise repeated(key)

@@ -106,6 +106,6 @@ async def _handle(request: Request, error: Exception) -> Response:
     return error_reply(request.scope["path"], error)
 
 
-HANDLERS = dict.fromkeys(
+HANDLERS: dict[Any, Any] = dict.fromkeys(
     (RsvrError, HTTPException, RequestValidationError, ClientDisconnect, Exception), _handle
 )

@@ -1,6 +1,5 @@
 """POST /fit."""
 
-from functools import partial
 from typing import Annotated
 
 from anyio import to_thread
@@ -11,14 +10,17 @@ from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import listing
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import Limits, Table, read_table, table_from_array, table_from_rows
+from rsvr.service.api.bodies import Body, Received
+from rsvr.service.api.budget import claim_of
 from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, example
 from rsvr.service.api.error_replies import Error, documented
 from rsvr.service.api.jobs import WAIT_MEANING, wait_for
 from rsvr.service.api.openapi import describe_upload
-from rsvr.service.api.request_options import Options
-from rsvr.service.api.uploads import Column, Labelled, Upload, in_upload_thread, read_upload
+from rsvr.service.api.request_options import Options, validate
+from rsvr.service.api.uploads import Column, Labelled, Upload, open_upload, query_options
 from rsvr.service.common.refs import DEFAULT_MODEL
 from rsvr.service.common.views import Job
+from rsvr.service.jobs.checking import CheckedFit, check_fit
 
 router = APIRouter(tags=["Fit"], responses=documented())
 
@@ -33,6 +35,7 @@ _STATUSES = {"queued": 202, "running": 202, "succeeded": 201, "failed": 422, "ca
 
 class FitRequest(Options, FitOptions, Labelled):
     json_only = ("X", "y", "rows", "weights", "test")
+    further_files = ("test",)
 
     target: str = Field("", description="The column to predict. Needed with `rows` or a file.")
     name: str = Field(DEFAULT_MODEL, description="The model's name. A fit under a known name adds a version.")
@@ -67,9 +70,11 @@ async def fit(
     """Send JSON, or a file: CSV, TSV, xlsx, Parquet or JSON rows, gzipped or not.
 
     To upload one from this page, choose `multipart/form-data` and fill in `target`.
-    Each option may be a query parameter, a JSON key or a form field.
+    Each option may be a query parameter, a JSON key or a form field. A form may hold `test` as a second file.
     """
-    job = await wait_for(request, await _submit(request, backend, idempotency_key), wait)
+    job = await _submit(request, backend, idempotency_key)
+    claim_of(request).release()
+    job = await wait_for(request, job, wait)
     response.status_code = _STATUSES[job.status]
     response.headers["Location"] = f"/jobs/{job.id}"
     return job
@@ -79,18 +84,17 @@ async def _submit(request: Request, backend: BackendDep, idempotency_key: str | 
     """A function of its own, so that the upload is freed before the wait."""
     if int(request.headers.get("content-length", _SMALL_BYTES)) >= _SMALL_BYTES:
         await to_thread.run_sync(backend.jobs.require_room, idempotency_key)
-    upload = await read_upload(request, FitRequest)
-    table, options, test = await in_upload_thread(_read, upload, backend.settings.limits)
-    submit = partial(
-        backend.jobs.submit,
-        table,
-        options,
-        name=upload.sent.name,
-        test=test,
-        promote=upload.sent.promote,
-        idempotency_key=idempotency_key,
-    )
-    return await to_thread.run_sync(submit)
+    validate(FitRequest, query_options(request.query_params.multi_items(), FitRequest))
+    async with Received(request) as received:
+        checked = CheckedFit.from_parts(*await received.hand_over(_check))
+    return await to_thread.run_sync(backend.jobs.submit, checked, idempotency_key)
+
+
+def _check(limits: Limits, envelope: bytes, data: bytes) -> list[bytes]:
+    upload = open_upload(Body.in_reader(envelope, data, limits), FitRequest, limits)
+    (table, options, test), name, promote = _read(upload, limits), upload.sent.name, upload.sent.promote
+    del upload  # Parsed JSON is several times the size of its table.
+    return check_fit(table, options, name=name, promote=promote, test=test, limits=limits).to_parts()
 
 
 def _read(upload: Upload[FitRequest], limits: Limits) -> tuple[Table, FitOptions, Table | None]:
@@ -103,7 +107,7 @@ def _read(upload: Upload[FitRequest], limits: Limits) -> tuple[Table, FitOptions
             return table_from_rows(data.rows, sent.reading, limits)
         return table_from_array(data.X, names, sent.reading, limits).with_columns({target: data.y})
 
-    table = table_of(sent) if upload.file is None else read_table(upload.file, sent.reading, limits)
+    table = read_table(upload.files["file"], sent.reading, limits) if upload.files else table_of(sent)
     if not target:
         raise InputError(
             f"Name the column to predict as 'target'. The columns are {listing(table.columns, 100)}."
@@ -112,6 +116,8 @@ def _read(upload: Upload[FitRequest], limits: Limits) -> tuple[Table, FitOptions
         offered = sent.features if sent.rows is not None else None
         names = offered or [name for name in table.columns if name not in (target, weight)]
         test = None if sent.test is None else table_of(sent.test, names)
+        if "test" in upload.files:
+            test = read_table(upload.files["test"], sent.reading, limits)
     except InputError as error:
         raise type(error)(f"In 'test': {error}") from None
     if sent.weights is not None:

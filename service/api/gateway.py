@@ -14,28 +14,39 @@ from fastapi.routing import APIRoute
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from rsvr.service.api.budget import Budget, Claim
 from rsvr.service.api.error_replies import error_reply
-from rsvr.service.api.guard import Guard, Need, need_of
+from rsvr.service.api.guard import Guard, Need, RawHeaders, need_of
 from rsvr.service.api.monitoring import record_request
+from rsvr.service.api.proxies import as_seen_outside, prefix_of
 from rsvr.service.backend import Backend
 from rsvr.service.common.logs import log_context
 
 logger = logging.getLogger(__name__)
 
 _REQUEST_ID = re.compile(rb"[\w.:-]{1,64}")
+_PIECE = 256 << 10
 _BROWSER_RULES = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY")]
 
 
 class Gateway:
-    def __init__(self, app: ASGIApp, direct: Sequence[APIRoute], backend: Backend, stopping: Event) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        routes: Sequence[APIRoute],
+        direct: Sequence[APIRoute],
+        backend: Backend,
+        stopping: Event,
+    ) -> None:
         """The `direct` routes get only the request and their path's parts, so they check their own query."""
-        self._app, self._direct = app, direct
+        self._app, self._routes, self._direct = app, routes, direct
+        self._budget = Budget(backend.settings.memory_share)
         self._guard = Guard(backend.settings)
         self._state = {"backend": backend, "stopping": stopping}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, status = perf_counter(), 0
-        scope["state"] = self._state
+        scope["state"], scope["claim"] = self._state, (claim := Claim(self._budget))
         headers = dict(scope["headers"])
         request_id = _request_id(headers.get(b"x-request-id"))
         direct, parts = self._match(scope["method"], scope["path"])
@@ -44,9 +55,11 @@ class Gateway:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                rules = () if direct else _BROWSER_RULES
-                message["headers"] = [*message["headers"], (b"x-request-id", request_id), *rules]
-            await send(message)
+                own = message["headers"] if direct else self._amended(message, scope["path"], headers)
+                message["headers"] = [*own, (b"x-request-id", request_id)]
+            elif len(message.get("body", b"")) > _PIECE:
+                return await _send_in_pieces(message, send)
+            return await send(message)
 
         with log_context(request_id=request_id.decode()):
             try:
@@ -59,14 +72,36 @@ class Gateway:
                     logger.exception("The request failed")
                 if not status:
                     await reply(scope, receive, send_marked)
+            finally:
+                claim.release()
             route = getattr(direct or scope.get("route"), "path", "other")
             _account(scope, route, status, perf_counter() - began, routine=direct is not None)
+
+    def _amended(self, start: Message, path: str, asked: RawHeaders) -> list[tuple[bytes, bytes]]:
+        headers = []
+        for name, value in start["headers"]:
+            if name == b"location":
+                value = as_seen_outside(value, prefix_of(asked.get(b"x-forwarded-prefix")))
+            elif name == b"allow":  # The router names the methods of only the first route with this path.
+                routes = [route for route in self._routes if route.path_regex.match(path)]
+                methods = {method for route in routes for method in route.methods or ()}
+                value = ", ".join(sorted(methods)).encode() or value
+            headers.append((name, value))
+        return headers + _BROWSER_RULES
 
     def _match(self, method: str, path: str) -> tuple[APIRoute | None, dict[str, str]]:
         for route in self._direct:
             if method in (route.methods or ()) and (match := route.path_regex.match(path)):
                 return route, match.groupdict()
         return None, {}
+
+
+async def _send_in_pieces(message: Message, send: Send) -> None:
+    """Each waits for the client, so a reply that is not being read stays within its request's claim."""
+    body = message["body"]
+    for start in range(0, len(body), _PIECE):
+        await send({**message, "body": body[start : start + _PIECE], "more_body": True})
+    await send({**message, "body": b""})
 
 
 def _request_id(given: bytes | None) -> bytes:

@@ -16,7 +16,7 @@ from rsvr.service.settings import Settings
 
 RawHeaders = dict[bytes, bytes]
 
-_OPEN = re.compile(r"/(health|ready|ping|v2/health/(live|ready)|openapi\.json|docs(/.*)?)")
+_OPEN = re.compile(r"/(health|ready|ping|version|v2/health/(live|ready)|openapi\.json|docs(/.*)?)")
 _PREDICTING = re.compile(r"/(predict|invocations|v2(/.*)?)")
 _SCORING = re.compile(r"/models/[^/]+/score")
 _PORT = re.compile(r":\d*$")

@@ -2,24 +2,24 @@
 
 import re
 from collections.abc import AsyncIterator
-from contextlib import aclosing, suppress
 from time import monotonic
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path, Query, Request
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.sse import EventSourceResponse
 from pydantic import BaseModel
 
 from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, Limit, Offset, backend_of, example
 from rsvr.service.api.error_replies import documented
 from rsvr.service.common.refs import NAME_PATTERN
-from rsvr.service.common.refusals import NotFound, Unavailable
+from rsvr.service.common.refusals import NotFound
 from rsvr.service.common.views import Job, Status
 
 router = APIRouter(tags=["Jobs"], responses=documented())
 
 WAIT_MEANING = "Seconds to wait for the job's end; by default, none."
 _WAIT_STEP = 1.0
+_PING_SECONDS = 15  # so that a proxy does not take a quiet stream for dead
 
 
 class JobPage(BaseModel):
@@ -49,14 +49,16 @@ FoundJob = Annotated[Job, Depends(_find_job)]
 
 
 async def wait_for(request: Request, job: Job, seconds: float) -> Job:
-    """The job as last seen. The wait ends early if the caller, the database or this process goes away."""
-    deadline, jobs = monotonic() + seconds, backend_of(request).jobs
-    with suppress(Unavailable):
-        while not job.finished and (left := deadline - monotonic()) > 0:
-            job = await jobs.wait(job.id, min(left, _WAIT_STEP))
+    """The job as last seen. The wait ends early if the caller or this process goes away."""
+    if job.finished or not seconds:
+        return job
+    deadline = monotonic() + seconds
+    with backend_of(request).jobs.watchers.watch(job) as watch:
+        while not watch.job.finished and (left := deadline - monotonic()) > 0:
+            await watch.change(min(left, _WAIT_STEP))
             if request.state.stopping.is_set() or await request.is_disconnected():
                 break
-    return job
+    return watch.job
 
 
 @router.get("/jobs", summary="List jobs, newest first")
@@ -80,13 +82,31 @@ async def get_job(
     return await wait_for(request, job, wait)
 
 
-@router.get("/jobs/{id}/events", summary="Stream a job's progress", response_class=EventSourceResponse)
-async def job_events(request: Request, backend: BackendDep, job: FoundJob) -> AsyncIterator[Job]:
+@router.get(
+    "/jobs/{id}/events",
+    summary="Stream a job's progress",
+    response_class=Response,
+    responses={200: {"content": {"text/event-stream": {}}}},
+)
+async def job_events(request: Request, job: FoundJob) -> Response:
     """Server-sent events. Each holds the job; the stream ends with its final state."""
-    with suppress(Unavailable):  # the client reconnects to a stream that ends early
-        async with aclosing(backend.jobs.events(job.id, until=request.state.stopping.is_set)) as states:
-            async for state in states:
-                yield state
+    # Written here, since FastAPI's own stream costs each watcher several tasks and queues.
+    return EventSourceResponse(
+        _events(request, job), headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    )
+
+
+async def _events(request: Request, job: Job) -> AsyncIterator[str]:
+    with backend_of(request).jobs.watchers.watch(job) as watch:
+        changed, sent_at = True, 0.0
+        while not request.state.stopping.is_set():  # The client reconnects to a stream that ends early.
+            job = watch.job
+            if changed or monotonic() - sent_at > _PING_SECONDS:
+                yield f"data: {job.model_dump_json()}\n\n" if changed else ": ping\n\n"
+                sent_at = monotonic()
+            if job.finished and changed:
+                return
+            changed = await watch.change(_WAIT_STEP)
 
 
 @router.post("/jobs/{id}/cancel", summary="Stop a job")

@@ -4,25 +4,27 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import listing
-from rsvr.core.features.encoding import Encoding
-from rsvr.core.tables import Limits, read_table, table_from_array
+from rsvr.core.tables import Limits, table_from_array
 from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, backend_of
 from rsvr.service.api.error_replies import MlflowError, documented
+from rsvr.service.api.intake import read_rows
 from rsvr.service.api.monitoring import Health
 from rsvr.service.api.openapi import describe_upload
 from rsvr.service.api.predict import PredictOptions
 from rsvr.service.api.replies import json_reply
 from rsvr.service.api.request_options import QUERY_KEY, refuse_unknown
-from rsvr.service.api.uploads import Matrix, Records, read_upload
+from rsvr.service.api.sent_rows import SentRows
+from rsvr.service.api.uploads import Matrix, Records
 from rsvr.service.registry import inference
 
 router = APIRouter(tags=["MLflow"], responses=documented(MlflowError))
 
-Tensors = Annotated[list[Any] | dict[str, Any] | None, SkipValidation]
+Tensors = Annotated[list[Any] | dict[str, Any] | None, SkipValidation, Field(exclude=True)]
 
 _FORMS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 
@@ -44,11 +46,28 @@ class InvocationParams(BaseModel):
 class Invocation(PredictOptions):
     json_only = (*_FORMS, "params")
 
-    dataframe_split: SplitFrame | None = None
+    dataframe_split: SplitFrame | None = Field(None, exclude=True)
     dataframe_records: Records = None
     instances: Tensors = None
     inputs: Tensors = None
     params: InvocationParams = InvocationParams()
+
+    def json_rows(self, limits: Limits) -> SentRows:
+        given = [getattr(self, form) for form in _FORMS if getattr(self, form) is not None]
+        if len(given) != 1:
+            raise InputError(f"The JSON needs exactly one of {listing(_FORMS)}.")
+        data, reading = given[0], self.reading
+        if isinstance(data, SplitFrame):
+            names = [str(name) for name in data.columns or ()]
+            # pandas numbers the columns of a frame that has no names.
+            if data.columns and data.columns != list(range(len(names))):
+                return SentRows(table_from_array(data.data, names, reading, limits))
+            return SentRows.by_position(data.data, reading, limits, labels=names)
+        if isinstance(data, dict):
+            return SentRows.by_column({name: _column(cells) for name, cells in data.items()}, reading, limits)
+        if isinstance(data, list) and data and isinstance(data[0], dict):
+            return SentRows.by_name(data, reading, limits)
+        return SentRows.by_position(data, reading, limits)
 
 
 class InvocationReply(BaseModel):
@@ -68,19 +87,14 @@ class InvocationReply(BaseModel):
 async def invocations(request: Request) -> Response:
     """Takes CSV, or JSON with one of `dataframe_split`, `dataframe_records`, `instances` and `inputs`."""
     refuse_unknown(request.query_params, Invocation.text_keys(), QUERY_KEY)
-    upload, backend = await read_upload(request, Invocation), backend_of(request)
-    sent, limits = upload.sent, backend.settings.limits
-    loaded = await inference.load(backend.registry, sent.model)
+    intake = await read_rows(request, Invocation)
+    loaded = await inference.load(backend_of(request).registry, (sent := intake.sent).model)
 
-    def answer() -> Response:
-        if upload.file is None:
-            rows = _rows(sent, loaded.model.encoding, limits)
-        else:
-            rows = read_table(upload.file, sent.reading, limits)
+    def answer(rows: inference.Rows) -> Response:
         outputs = inference.predict(loaded, rows, sent.params.interval or sent.interval, sent.reading)
         return json_reply({name: outputs[name] for name in InvocationReply.model_fields if name in outputs})
 
-    return await inference.compute(loaded, upload.size, answer)
+    return await intake.answer(loaded, answer)
 
 
 @router.get("/ping", summary="MLflow's health check")
@@ -93,24 +107,13 @@ async def ping(
     return Health()
 
 
-def _rows(sent: Invocation, encoding: Encoding, limits: Limits) -> inference.Rows:
-    given = [getattr(sent, form) for form in _FORMS if getattr(sent, form) is not None]
-    if len(given) != 1:
-        raise InputError(f"The JSON needs exactly one of {listing(_FORMS)}.")
-    data, reading = given[0], sent.reading
-    if isinstance(data, SplitFrame):
-        names = [str(name) for name in data.columns or ()]
-        # pandas numbers the columns of a frame that has no names.
-        if data.columns and (data.columns != list(range(len(names))) or set(names) & set(encoding.features)):
-            return table_from_array(data.data, names, reading, limits)
-        return inference.rows_by_position(encoding, data.data, reading, limits)
-    if isinstance(data, dict):
-        return inference.rows_by_column(
-            {name: _column(values) for name, values in data.items()}, reading, limits
-        )
-    if isinstance(data, list) and data and isinstance(data[0], dict):
-        return inference.rows_by_name(data, reading, limits)
-    return inference.rows_by_position(encoding, data, reading, limits)
+@router.get(
+    "/version",
+    summary="The service's version, as MLflow's client asks for it",
+    response_class=PlainTextResponse,
+)
+async def version(request: Request) -> str:
+    return str(request.app.version)
 
 
 def _column(values: Any) -> Any:

@@ -1,18 +1,24 @@
 """Models, their versions and aliases, and their files."""
 
+from lzma import LZMAError
 from typing import Annotated, Literal
 
 from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from rsvr.service.api.bodies import read_body, read_file
+from rsvr.core.common.errors import InputError
+from rsvr.core.formats.archive import load_model
+from rsvr.core.tables import Limits, parse_json
+from rsvr.service.api.bodies import Body, Received
+from rsvr.service.api.budget import claim_of
 from rsvr.service.api.dependencies import BackendDep, Limit, Name, Offset, Ref, example
 from rsvr.service.api.error_replies import documented
-from rsvr.service.api.openapi import BINARY, FILE_BODIES, describe_body, describe_json, describe_query
+from rsvr.service.api.intake import tightened
+from rsvr.service.api.openapi import BINARY, describe_body, describe_files, describe_json, describe_query
 from rsvr.service.api.replies import as_download
 from rsvr.service.api.request_options import fields_from_text, merge, validate
-from rsvr.service.api.uploads import read_json
+from rsvr.service.common.refs import check_name
 from rsvr.service.common.views import ModelEntry, ModelVersion
 
 router = APIRouter(tags=["Models"], responses=documented())
@@ -61,7 +67,9 @@ def list_versions(backend: BackendDep, name: Name, limit: Limit = 100, offset: O
 )
 async def set_alias(request: Request, backend: BackendDep, name: Name, alias: Alias) -> ModelEntry:
     """To roll back, point `live` at an earlier version."""
-    target = validate(AliasTarget, await read_json(await read_body(request), backend.settings.limits))
+    limits = tightened(backend.settings.limits)
+    async with Received(request) as received:
+        target = validate(AliasTarget, parse_json(received.open(limits).content, limits))
     return await to_thread.run_sync(backend.registry.set_alias, name, alias, target.version)
 
 
@@ -78,9 +86,12 @@ def delete_alias(backend: BackendDep, name: Name, alias: Alias) -> None:
     response_class=Response,
     responses={200: {"content": {"application/octet-stream": BINARY}}},
 )
-def export_model(backend: BackendDep, ref: Ref, format: Literal["rsvr", "onnx"] = "rsvr") -> Response:
+def export_model(
+    request: Request, backend: BackendDep, ref: Ref, format: Literal["rsvr", "onnx"] = "rsvr"
+) -> Response:
     """Either format holds some of the training rows, as centres."""
     loaded = backend.registry.resolve(ref)
+    claim_of(request).add(4 * loaded.model.nbytes)
     if format == "onnx":
         from rsvr.core.formats.onnx import to_onnx  # an optional dependency
 
@@ -99,17 +110,32 @@ def describe_model(backend: BackendDep, ref: Ref) -> ModelVersion:
     "/models/{ref}",
     summary="Import a model file",
     status_code=201,
-    openapi_extra={"parameters": describe_query(ImportOptions, ["promote"]), **describe_body(FILE_BODIES)},
+    openapi_extra={
+        "parameters": describe_query(ImportOptions, ["promote"]),
+        **describe_body(describe_files()),
+    },
 )
 async def import_model(request: Request, response: Response, backend: BackendDep, ref: Name) -> ModelVersion:
     """The file, as the export above or `rsvr fit` writes it, becomes the name's next version."""
-    file, form = await read_file(request)
-    options = validate(
-        ImportOptions, merge(fields_from_text(request.query_params.multi_items()), fields_from_text(form))
-    )
-    added = await to_thread.run_sync(backend.registry.import_model, ref, file, options.promote)
+    check_name(ref)
+    async with Received(request) as received:
+        options, summary, file = await received.hand_over(_read_model)
+    promote = ImportOptions.model_validate_json(options).promote
+    added = await to_thread.run_sync(backend.registry.import_model, ref, file, summary.decode(), promote)
     response.headers["Location"] = f"/models/{added.name}:{added.version}"
     return added
+
+
+def _read_model(limits: Limits, envelope: bytes, data: bytes) -> list[bytes]:
+    body = Body.in_reader(envelope, data, limits)
+    files, form = body.files()
+    given = merge(*(fields_from_text(items, ImportOptions) for items in (body.envelope.query, form)))
+    options = validate(ImportOptions, given)
+    try:
+        model = load_model(files["file"], limits)
+    except (OSError, LZMAError) as error:  # from unpacking
+        raise InputError(f"This is not a valid rsvr model file: {error}.") from None
+    return [options.model_dump_json().encode(), model.summary.model_dump_json().encode(), files["file"]]
 
 
 @router.delete(

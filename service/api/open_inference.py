@@ -1,6 +1,6 @@
 """The Open Inference Protocol (KServe and Triton's v2), over REST."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self, cast
 
 import orjson
 from fastapi import APIRouter, Path, Request, Response
@@ -9,17 +9,18 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import quote
-from rsvr.core.features.encoding import Encoding
 from rsvr.core.tables import Limits
+from rsvr.core.tables.json.documents import parse_document
 from rsvr.core.tables.read_options import INFER
-from rsvr.service.api.bodies import read_body
+from rsvr.service.api.bodies import JSON_LENGTH, Body
 from rsvr.service.api.dependencies import BackendDep, Name, Ref, backend_of, example
 from rsvr.service.api.error_replies import OpenInferenceError, documented
+from rsvr.service.api.intake import CarriesRows, read_rows
 from rsvr.service.api.openapi import describe_body, describe_json
 from rsvr.service.api.replies import json_reply
 from rsvr.service.api.request_options import QUERY_KEY, refuse_unknown, validate
+from rsvr.service.api.sent_rows import SentRows
 from rsvr.service.api.tensors import Datatype, Parameters, Tensor, decode_tensors, encode_tensor
-from rsvr.service.api.uploads import read_json
 from rsvr.service.registry import inference
 from rsvr.service.registry.cache import Loaded
 
@@ -27,21 +28,32 @@ router = APIRouter(tags=["Open Inference Protocol"], responses=documented(OpenIn
 
 Version = Annotated[int, Path(ge=1, openapi_examples=example(1))]
 
-_JSON_LENGTH = "Inference-Header-Content-Length"
-
 
 class RequestedOutput(BaseModel):
     name: str
     parameters: Parameters | None = None
 
 
-class InferenceRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class InferenceOptions(CarriesRows):
+    model_config = ConfigDict(extra="forbid", protected_namespaces=())
 
     id: str | None = None
+    model_name: str | None = Field(None, description="KServe's client sends it. The path decides.")
+    model_version: str | None = Field(None, description="Likewise.")
     parameters: Parameters = Field({}, description="`interval` adds the outputs `lower` and `upper`.")
-    inputs: list[Tensor] = Field(min_length=1, description="One `[n, d]` tensor, or one for each feature.")
-    outputs: list[RequestedOutput] = []
+    outputs: list[RequestedOutput] = Field([])
+
+    @classmethod
+    def read(cls, body: Body, limits: Limits) -> tuple[Self, SentRows]:
+        split = _json_length(body)
+        sent = validate(InferenceRequest, parse_document(body.content[:split], limits))
+        return cast(Self, sent), _rows(decode_tensors(sent.inputs, memoryview(body.content)[split:]), limits)
+
+
+class InferenceRequest(InferenceOptions):
+    inputs: list[Tensor] = Field(
+        min_length=1, exclude=True, description="One `[n, d]` tensor, or one for each feature."
+    )
 
 
 class InferenceResponse(BaseModel):
@@ -129,14 +141,9 @@ async def model_ready(backend: BackendDep, ref: Ref) -> ModelReady:
 async def infer(request: Request, ref: Ref) -> Response:
     """Tensors may also follow the JSON as raw bytes, as Triton's clients send them."""
     refuse_unknown(request.query_params, (), QUERY_KEY)
-    backend = backend_of(request)
-    loaded, limits = await inference.load(backend.registry, ref), backend.settings.limits
-    body = await read_body(request)
-    split = _json_length(request, body)
-    sent = validate(InferenceRequest, await read_json(body[:split], limits))
-    return await inference.compute(
-        loaded, len(body), lambda: _answer(loaded, sent, memoryview(body)[split:], limits)
-    )
+    loaded = await inference.load(backend_of(request).registry, ref)
+    intake = await read_rows(request, InferenceOptions)
+    return await intake.answer(loaded, lambda rows: _answer(loaded, intake.sent, rows))
 
 
 @router.get("/v2/models/{name}/versions/{version}")
@@ -156,18 +163,17 @@ async def version_infer(request: Request, name: Name, version: Version) -> Respo
     return await infer(request, f"{name}:{version}")
 
 
-def _json_length(request: Request, body: bytes) -> int:
-    text = request.headers.get(_JSON_LENGTH, str(len(body)))
-    if not text.isdecimal() or float(text) > len(body):
-        raise InputError(f"{_JSON_LENGTH} is {quote(text)}, but the body has {len(body):,} bytes.")
-    return int(float(text))
+def _json_length(body: Body) -> int:
+    size, text = len(body.content), body.envelope.json_length
+    if text is not None and (not text.isdecimal() or float(text) > size):
+        raise InputError(f"{JSON_LENGTH} is {quote(text)}, but the body has {size:,} bytes.")
+    return size if text is None else int(float(text))
 
 
-def _answer(loaded: Loaded, sent: InferenceRequest, binary: memoryview, limits: Limits) -> Response:
+def _answer(loaded: Loaded, sent: InferenceOptions, rows: inference.Rows) -> Response:
     interval = sent.parameters.get("interval")
     if isinstance(interval, str):
         raise InputError(f"'interval' must be a number, such as 0.9, but is the text {quote(interval)}.")
-    rows = _rows(decode_tensors(sent.inputs, binary), loaded.model.encoding, limits)
     outputs = inference.predict(loaded, rows, interval)
     wanted = {output.name: output.parameters or {} for output in sent.outputs} or {
         name: {} for name in outputs
@@ -187,20 +193,19 @@ def _answer(loaded: Loaded, sent: InferenceRequest, binary: memoryview, limits: 
     if not raw:
         return json_reply(reply)
     head = orjson.dumps(reply, option=orjson.OPT_SERIALIZE_NUMPY)
-    return Response(b"".join([head, *raw]), 200, {_JSON_LENGTH: str(len(head))}, "application/octet-stream")
+    return Response(b"".join([head, *raw]), 200, {JSON_LENGTH: str(len(head))}, "application/octet-stream")
 
 
-def _rows(arrays: dict[str, NDArray[Any]], encoding: Encoding, limits: Limits) -> inference.Rows:
+def _rows(arrays: dict[str, NDArray[Any]], limits: Limits) -> SentRows:
     (name, first), *others = arrays.items()
-    is_column = first.size == len(first) and name in encoding.features
-    if not others and not is_column:
-        return inference.rows_by_position(encoding, _cells(first), INFER, limits)
+    if not others:
+        return SentRows.by_position(_cells(first), INFER, limits, labels=[name])
     for name, values in arrays.items():
         if values.size != len(values):
             raise InputError(
                 f"The input {quote(name)} must have the shape [n] or [n, 1], not {list(values.shape)}."
             )
-    return inference.rows_by_column(
+    return SentRows.by_column(
         {name: _cells(values.ravel()) for name, values in arrays.items()}, INFER, limits
     )
 

@@ -7,22 +7,24 @@ from pydantic import BaseModel
 
 from rsvr.service.api.dependencies import example
 from rsvr.service.api.guard import Need, need_of
-from rsvr.service.api.request_options import JSON_TEXT, Options
+from rsvr.service.api.request_options import Options, text_form
 
 BINARY = {"schema": {"type": "string", "format": "binary"}}
-FILE_BODIES = {
-    "multipart/form-data": {
-        "schema": {"type": "object", "properties": {"file": BINARY["schema"]}, "required": ["file"]}
-    },
-    "application/octet-stream": BINARY,
-}
+
+
+def describe_files(*further: str) -> dict[str, Any]:
+    files = dict.fromkeys(("file", *further), BINARY["schema"])
+    return {
+        "multipart/form-data": {"schema": {"type": "object", "properties": files, "required": ["file"]}},
+        "application/octet-stream": BINARY,
+    }
 
 
 def describe_upload(schema: type[Options], body: dict[str, Any], **query: Any) -> dict[str, Any]:
     """`body` and `query` are an example that succeeds."""
     return {
         "parameters": describe_query(schema, schema.text_keys(), **query),
-        **describe_body({**describe_json(schema, body), **FILE_BODIES}),
+        **describe_body({**describe_json(schema, body), **describe_files(*schema.further_files)}),
     }
 
 
@@ -41,8 +43,8 @@ def describe_query(schema: type[BaseModel], keys: list[str], **examples: Any) ->
         shape = {word: value for word, value in properties[key].items() if word != "default"}
         shape = {**shape.pop("anyOf", [{}])[0], **shape}
         meaning = shape.pop("description", "")
-        if key in JSON_TEXT:
-            shape, meaning = {"type": "string"}, f"{meaning} A JSON object."
+        if text_form(schema, key) == "json":
+            shape, meaning = {"type": "string"}, f"{meaning} JSON text."
         parameters.append({"name": key, "in": "query", "description": meaning, "schema": shape})
         if key in examples:
             parameters[-1]["examples"] = example(examples[key])

@@ -1,6 +1,6 @@
 """Verdicts: on the training rows, and on new ones."""
 
-import math
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -9,16 +9,20 @@ from pydantic import BaseModel, Field
 
 from rsvr.core.common.arrays import Indices
 from rsvr.core.model.verdicts import Verdicts
-from rsvr.core.tables import Table, read_table, table_from_rows, write_csv
+from rsvr.core.tables import Limits, table_from_columns, write_csv
+from rsvr.service.api.budget import VERDICT_BYTES, claim_of, claim_training_table
 from rsvr.service.api.dependencies import BackendDep, Offset, Ref
 from rsvr.service.api.error_replies import documented
+from rsvr.service.api.intake import RowsOptions, read_rows
 from rsvr.service.api.openapi import describe_upload
 from rsvr.service.api.replies import READER_WARNINGS, as_download, json_reply, reader_warnings
-from rsvr.service.api.request_options import Options
-from rsvr.service.api.uploads import Labelled, read_upload
+from rsvr.service.api.sent_rows import SentRows, as_table
+from rsvr.service.api.uploads import Labelled
 from rsvr.service.registry import inference
 
 router = APIRouter(tags=["Outliers"], responses=documented())
+
+_LISTED_BYTES = 1000  # of a flagged row, as objects and as JSON
 
 
 class Outlier(BaseModel):
@@ -33,8 +37,15 @@ class Outliers(BaseModel):
     rows: list[Outlier] = Field(description="The flagged rows, worst first.")
 
 
-class ScoreRequest(Options, Labelled):
+class ScoreRequest(RowsOptions, Labelled):
     json_only = ("X", "y", "rows")
+
+    def json_rows(self, limits: Limits) -> SentRows:
+        self.require_one_form()
+        if self.rows is not None:
+            return SentRows.by_name(self.rows, self.reading, limits)
+        targets = table_from_columns({"y": self.y}, self.reading, limits)
+        return replace(SentRows.by_position(self.X, self.reading, limits), targets=targets)
 
 
 class Scores(Outliers):
@@ -48,8 +59,14 @@ class Scores(Outliers):
 
 @router.get("/models/{ref}/outliers", summary="List the flagged training rows", response_model=Outliers)
 def list_outliers(
-    backend: BackendDep, ref: Ref, limit: Annotated[int, Query(ge=0, le=100_000)] = 1000, offset: Offset = 0
+    request: Request,
+    backend: BackendDep,
+    ref: Ref,
+    limit: Annotated[int, Query(ge=0, le=100_000)] = 1000,
+    offset: Offset = 0,
 ) -> Response:
+    rows = backend.registry.describe(ref).data.rows_read
+    claim_of(request).add(VERDICT_BYTES * rows + _LISTED_BYTES * min(limit, rows))
     verdicts = backend.registry.verdicts(ref)
     flagged = verdicts.worst_first()
     return json_reply({"total": len(flagged), "rows": _listed(verdicts, flagged[offset : offset + limit])})
@@ -61,9 +78,10 @@ def list_outliers(
     response_class=Response,
     responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
 )
-def training_rows(backend: BackendDep, ref: Ref) -> Response:
+def training_rows(request: Request, backend: BackendDep, ref: Ref) -> Response:
     """CSV: every row as it was sent, then its `prediction`, `score` and `outlier`."""
     loaded = backend.registry.resolve(ref)
+    claim_training_table(request, loaded.model)
     table, verdicts = backend.registry.training_table(loaded.ref), backend.registry.verdicts(loaded.ref)
     return StreamingResponse(
         write_csv(table, verdicts.columns()), headers=as_download(loaded, "csv"), media_type="text/csv"
@@ -78,21 +96,13 @@ def training_rows(backend: BackendDep, ref: Ref) -> Response:
 )
 async def score(request: Request, backend: BackendDep, ref: Ref) -> Response:
     loaded = await inference.load(backend.registry, ref)
-    upload = await read_upload(request, ScoreRequest)
-    sent, limits, encoding = upload.sent, backend.settings.limits, loaded.model.encoding
+    intake = await read_rows(request, ScoreRequest)
 
-    def table() -> Table:
-        if upload.file is not None:
-            return read_table(upload.file, sent.reading, limits)
-        sent.require_one_form()
-        if sent.rows is not None:
-            return table_from_rows(sent.rows, sent.reading, limits)
-        return encoding.bind_array(sent.X, sent.reading, limits).with_columns({encoding.target: sent.y})
-
-    def judge() -> Response:
-        rows = table()
+    def judge(sent: inference.Rows) -> Response:
+        rows = as_table(sent, intake.sent.reading)
         verdicts = loaded.model.score(rows)
         flagged = verdicts.worst_first()
+        intake.claim.add(_LISTED_BYTES * len(flagged))
         return json_reply(
             {
                 "model": loaded.name,
@@ -106,7 +116,7 @@ async def score(request: Request, backend: BackendDep, ref: Ref) -> Response:
             }
         )
 
-    return await inference.compute(loaded, math.inf, judge)
+    return await intake.answer(loaded, judge)
 
 
 def _listed(verdicts: Verdicts, rows: Indices) -> list[dict[str, Any]]:

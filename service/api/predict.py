@@ -10,15 +10,17 @@ from pydantic import BaseModel, Field
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import quote
 from rsvr.core.features.encoding import Encoding
-from rsvr.core.tables import ReadOptions, read_table
+from rsvr.core.tables import Limits, ReadOptions
 from rsvr.core.tables.names import find_column
 from rsvr.core.tables.read_options import INFER
 from rsvr.service.api.dependencies import EXAMPLE_MODEL, REF_MEANING, backend_of, example
 from rsvr.service.api.error_replies import documented
+from rsvr.service.api.intake import RowsOptions, read_rows
 from rsvr.service.api.openapi import describe_query, describe_upload
 from rsvr.service.api.replies import READER_WARNINGS, json_reply, reader_warnings
-from rsvr.service.api.request_options import QUERY_KEY, Options, refuse_unknown, unknown
-from rsvr.service.api.uploads import Features, read_upload
+from rsvr.service.api.request_options import QUERY_KEY, refuse_unknown, unknown
+from rsvr.service.api.sent_rows import SentRows
+from rsvr.service.api.uploads import Features
 from rsvr.service.common.refs import DEFAULT_MODEL
 from rsvr.service.common.refusals import NotFound
 from rsvr.service.registry import inference
@@ -39,7 +41,7 @@ _FEATURES_PARAMETER = {
 }
 
 
-class PredictOptions(Options):
+class PredictOptions(RowsOptions):
     model: str = Field(DEFAULT_MODEL, description=f"{REF_MEANING} Left out, `{DEFAULT_MODEL}`.")
     interval: float | None = Field(
         None, gt=0, lt=1, description="Adds bounds that hold this share of sound targets, such as 0.9."
@@ -48,6 +50,12 @@ class PredictOptions(Options):
 
 class PredictRequest(PredictOptions, Features):
     json_only = ("X", "rows")
+
+    def json_rows(self, limits: Limits) -> SentRows:
+        self.require_one_form()
+        if self.rows is not None:
+            return SentRows.by_name(self.rows, self.reading, limits)
+        return SentRows.by_position(self.X, self.reading, limits)
 
 
 class Predictions(BaseModel):
@@ -96,21 +104,9 @@ async def predict_query(request: Request) -> Response:
 async def predict_body(request: Request) -> Response:
     """Columns of `rows` or a file bind by name, and extra ones are ignored. Those of `X` bind by position."""
     refuse_unknown(request.query_params, PredictRequest.text_keys(), QUERY_KEY)
-    upload, backend = await read_upload(request, PredictRequest), backend_of(request)
-    sent, limits = upload.sent, backend.settings.limits
-    loaded = await inference.load(backend.registry, sent.model)
-
-    def rows() -> inference.Rows:
-        if upload.file is not None:
-            return read_table(upload.file, sent.reading, limits)
-        sent.require_one_form()
-        if sent.rows is not None:
-            return inference.rows_by_name(sent.rows, sent.reading, limits)
-        return inference.rows_by_position(loaded.model.encoding, sent.X, sent.reading, limits)
-
-    return await inference.compute(
-        loaded, upload.size, lambda: _answer(loaded, rows(), sent.interval, sent.reading)
-    )
+    intake = await read_rows(request, PredictRequest)
+    loaded = await inference.load(backend_of(request).registry, (sent := intake.sent).model)
+    return await intake.answer(loaded, lambda rows: _answer(loaded, rows, sent.interval, sent.reading))
 
 
 def _answer(loaded: Loaded, rows: inference.Rows, interval: float | None, reading: ReadOptions) -> Response:

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
-from typing import Any, ClassVar, TypeVar, get_args
+from types import UnionType
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -14,8 +15,6 @@ from rsvr.service.api.error_replies import UnknownQueryKey
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
-_REPEATABLE = ("features",)
-JSON_TEXT = ("params", "types")
 QUERY_KEY = "query key"
 
 
@@ -26,6 +25,9 @@ class Options(ReadOptions):
 
     json_only: ClassVar[tuple[str, ...]] = ()
     """The keys that carry the data, in place of a file."""
+
+    further_files: ClassVar[tuple[str, ...]] = ()
+    """The fields of a form, beside `file`, that may hold a file."""
 
     @classmethod
     @cache
@@ -55,23 +57,41 @@ def refuse_unknown(keys: Iterable[str], known: Collection[str], kind: str) -> No
             raise unknown(key, known, kind)
 
 
-def fields_from_text(items: Iterable[tuple[str, str]]) -> dict[str, Any]:
+@cache
+def text_form(schema: type[BaseModel], key: str) -> Literal["plain", "repeated", "json"]:
+    """How a query or a form gives an option: a list of names by repeating it, other structures as JSON."""
+    for kind in _alternatives(schema.model_fields[key].annotation):
+        origin = get_origin(kind) or kind
+        if origin in (list, tuple) and get_args(kind) in ((str,), (str, ...)):
+            return "repeated"
+        if isinstance(origin, type) and issubclass(origin, list | tuple | Mapping | BaseModel):
+            return "json"
+    return "plain"
+
+
+def fields_from_text(items: Iterable[tuple[str, str]], schema: type[BaseModel]) -> dict[str, Any]:
     """The fields of a query or a form, as a JSON body would hold them."""
     fields: dict[str, Any] = {}
     for key, text in items:
-        if key in _REPEATABLE:
+        form = text_form(schema, key) if key in schema.model_fields else "plain"
+        if form == "repeated":
             fields.setdefault(key, []).append(text)
         elif key in fields:
-            raise InputError(f"{quote(key)} is given more than once.")
+            raise repeated(key)
         else:
-            fields[key] = _from_json(key, text) if key in JSON_TEXT else text
+            fields[key] = _from_json(key, text) if form == "json" else text
     return fields
+
+
+def repeated(key: str) -> InputError:
+    return InputError(f"{quote(key)} is given more than once.")
 
 
 def merge(query: Mapping[str, Any], body: Mapping[str, Any]) -> dict[str, Any]:
     for key in query.keys() & body.keys():
         value = body[key]
-        if query[key] != (value if isinstance(value, str | list | dict) else str(value).lower()):
+        same = value if isinstance(value, str | list | dict) else str(value).lower()
+        if query[key] != same:
             raise InputError(f"{quote(key)} has one value in the query and another in the body.")
     return {**query, **body}
 
@@ -92,6 +112,14 @@ def validate(schema: type[Schema], fields: Any) -> Schema:
     raise InputError(describe_violations(faults))
 
 
+def _alternatives(annotation: Any) -> list[Any]:
+    if get_origin(annotation) is Annotated:
+        return _alternatives(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        return [kind for member in get_args(annotation) for kind in _alternatives(member)]
+    return [annotation]
+
+
 def _nested(schema: type[BaseModel], path: list[str]) -> type[BaseModel]:
     for key in path:
         if field := schema.model_fields.get(key):  # the rest are positions in lists
@@ -104,4 +132,4 @@ def _from_json(key: str, text: str) -> Any:
     try:
         return parse_json(text.encode())
     except InputError as error:
-        raise InputError(f"{quote(key)} must be a JSON object. {error}") from None
+        raise InputError(f"{quote(key)} must be a JSON object or list. {error}") from None

@@ -1,34 +1,27 @@
-"""A request that carries rows: as JSON, as a form's file, or as a file's bytes."""
+"""Opens a body that carries rows: as JSON, as a form's files, or as a file's bytes."""
 
-import math
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
-from anyio import CapacityLimiter, to_thread
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
-from starlette.requests import Request
 
 from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.tables import Limits
-from rsvr.core.tables.json.documents import LONG_LIST_BYTES, parse_document
-from rsvr.service.api.bodies import read_file
-from rsvr.service.api.dependencies import backend_of
+from rsvr.core.tables.json.documents import parse_document
+from rsvr.service.api.bodies import Body
 from rsvr.service.api.request_options import Options, fields_from_text, merge, refuse_unknown, validate
 
-Result = TypeVar("Result")
 Sent = TypeVar("Sent", bound=Options)
 
 # The types only document the data. The table reader checks it, faster and with better messages.
 Cell = float | str | bool | None
-Column = Annotated[list[Cell] | None, SkipValidation]
-Matrix = Annotated[list[Cell] | list[list[Cell]] | None, SkipValidation]
-Records = Annotated[list[dict[str, Cell]] | None, SkipValidation]
+Column = Annotated[list[Cell] | None, SkipValidation, Field(exclude=True)]
+Matrix = Annotated[list[Cell] | list[list[Cell]] | None, SkipValidation, Field(exclude=True)]
+Records = Annotated[list[dict[str, Cell]] | None, SkipValidation, Field(exclude=True)]
 
 _JSON_TYPE = re.compile(r"application/([\w.-]+\+)?json\s*(;|$)", re.IGNORECASE)
 _FIRST_KEY = re.compile(rb'\s*\{\s*"(\w+)"\s*:')
-_UPLOAD_THREADS = CapacityLimiter(4)  # each holds a whole table in memory
 
 
 class Features(BaseModel):
@@ -54,54 +47,42 @@ class Labelled(Features):
 @dataclass(frozen=True, slots=True)
 class Upload(Generic[Sent]):
     sent: Sent
-    file: bytes | None
-    """None if the rows came as JSON, in `sent`."""
-    size: float
-    """In bytes. A file counts as boundless, since a small one may unpack to a large table."""
+    files: dict[str, bytes]
+    """By the form's field. Empty if the rows came as JSON, in `sent`."""
 
 
-async def read_upload(request: Request, schema: type[Sent]) -> Upload[Sent]:
+def query_options(query: list[tuple[str, str]], schema: type[Options]) -> dict[str, Any]:
     """The route has already refused unknown query keys; those that are not in `schema` are its own."""
-    query = fields_from_text(
-        item for item in request.query_params.multi_items() if item[0] in schema.text_keys()
-    )
-    validate(schema, query)  # before a large body is read
-    body, form = await read_file(request)
-    if not body:
+    return fields_from_text(((key, text) for key, text in query if key in schema.text_keys()), schema)
+
+
+def open_upload(body: Body, schema: type[Sent], limits: Limits) -> Upload[Sent]:
+    query = query_options(body.envelope.query, schema)
+    files, form = body.files(*schema.further_files)
+    if not files["file"]:
         raise InputError("The request holds no data. Send JSON, a file's bytes, or a form with a 'file'.")
     refuse_unknown(dict(form), schema.text_keys(), "form field")
-    document = await _as_document(request, body, schema)
+    document = None if body.envelope.is_form else _as_document(body, schema, limits)
     if document is None:
-        return Upload(validate(schema, merge(query, fields_from_text(form))), body, math.inf)
-    return Upload(validate(schema, merge(query, document)), None, len(body))
+        return Upload(validate(schema, merge(query, fields_from_text(form, schema))), files)
+    return Upload(validate(schema, merge(query, document)), {})
 
 
-async def read_json(body: bytes, limits: Limits) -> Any:
-    if len(body) < LONG_LIST_BYTES:
-        return parse_document(body, limits)
-    return await in_upload_thread(parse_document, body, limits)
-
-
-async def in_upload_thread(work: Callable[..., Result], *arguments: Any) -> Result:
-    return await to_thread.run_sync(work, *arguments, limiter=_UPLOAD_THREADS)
-
-
-async def _as_document(request: Request, body: bytes, schema: type[Options]) -> dict[str, Any] | None:
+def _as_document(body: Body, schema: type[Options], limits: Limits) -> dict[str, Any] | None:
     """The body's keys, unless it is a file."""
-    limits, media_type = backend_of(request).settings.limits, request.headers.get("content-type", "")
-    if _JSON_TYPE.match(media_type):
-        document = await read_json(body, limits)
+    if _JSON_TYPE.match(body.envelope.media_type):
+        document = parse_document(body.content, limits)
         if isinstance(document, list) and "rows" in schema.json_only:
             return {"rows": document}
         if not isinstance(document, dict):
             raise InputError("The body must be a JSON object.")
         return document
     # `curl -d` labels JSON as a form. A file of JSON lines may begin alike, but it is not one document.
-    first = _FIRST_KEY.match(body)
-    if first is None or first[1].decode() not in schema.model_fields or media_type.startswith("multipart/"):
+    first = _FIRST_KEY.match(body.content)
+    if first is None or first[1].decode() not in schema.model_fields:
         return None
     try:
-        document = await read_json(body, limits)
+        document = parse_document(body.content, limits)
     except TooLargeError:
         raise
     except InputError:

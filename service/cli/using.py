@@ -7,9 +7,10 @@ from rsvr.core.common.errors import InputError
 from rsvr.core.formats.archive import load_model
 from rsvr.core.model.model import Model
 from rsvr.core.model.verdicts import Verdicts
-from rsvr.core.tables import ReadOptions, Table, read_table, write_csv
+from rsvr.core.tables import ReadOptions, Table, write_csv
 from rsvr.service.cli import files
 from rsvr.service.cli.exits import warn
+from rsvr.service.readers.transfer import read_within_limits
 from rsvr.service.settings import Settings
 
 
@@ -35,7 +36,7 @@ def export(model_file: Path, out: Path) -> None:
 
 def read_table_file(path: Path, reading: ReadOptions) -> Table:
     try:
-        return read_table(files.read(path), reading, Settings().limits)
+        return read_within_limits(files.read(path), reading, Settings())
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 

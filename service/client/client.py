@@ -83,18 +83,17 @@ class Client:
             beside[options.setdefault("weight", "weights")] = weights
 
         reading = payloads.reading_of(options)
+        body: payloads.Body | dict[str, payloads.Body]
         if test is not None:
             test_data, test_y = test if isinstance(test, tuple) else (test, None)
-            test_rows = payloads.as_rows(
-                test_data, {} if test_y is None else {target or "y": test_y}, reading
-            )
-            body = payloads.json_body(
-                {"rows": payloads.as_rows(data, beside, reading), "test": {"rows": test_rows}}
-            )
+            test_beside = {} if test_y is None else {target or "y": test_y}
+            body = {
+                "file": payloads.table_file(data, beside, reading),
+                "test": payloads.table_file(test_data, test_beside, reading),
+            }
         else:
             body = payloads.parquet_body(data, beside, reading) if beside else payloads.data_body(data, {})
-        options |= {"target": target, "name": name, "method": method, "params": params}
-        options["features"] = features if features is None or isinstance(features, str) else list(features)
+        options |= {"target": target, "name": name, "method": method, "params": params, "features": features}
         headers = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex}
         job = Job.model_validate_json(self._send("POST", "/fit", options, body, headers=headers))
         return self.wait(job, progress=progress) if wait else job

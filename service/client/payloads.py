@@ -94,13 +94,15 @@ def parquet_body(data: Data, beside: Mapping[str, Column], reading: ReadOptions)
     return Body(file.getvalue())
 
 
-def as_rows(data: Data, beside: Mapping[str, Column], reading: ReadOptions) -> list[dict[str, Any]]:
-    """For the one request that must be JSON: a fit with test rows."""
-    return _as_table(data, beside, reading).frame.to_dicts()
+def table_file(data: Data, beside: Mapping[str, Column], reading: ReadOptions) -> Body:
+    """A file as it is, unless columns must join it; anything else as Parquet."""
+    if not beside and isinstance(data, str | os.PathLike | bytes):
+        return file_body(data)
+    return parquet_body(data, beside, reading)
 
 
 def reading_of(options: Mapping[str, Any]) -> ReadOptions:
-    """A file is read here, and not by the service, when other columns or test rows must join it."""
+    """A file is read here, and not by the service, when other columns must join it."""
     return ReadOptions(**{key: value for key, value in options.items() if key in ReadOptions.model_fields})
 
 

@@ -3,7 +3,8 @@
 import itertools
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import httpx
@@ -37,20 +38,24 @@ class Connection:
         method: str,
         path: str,
         query: Mapping[str, Any] | None = None,
-        body: Body = _NO_BODY,
+        body: Body | Mapping[str, Body] = _NO_BODY,
         *,
         headers: Mapping[str, str] | None = None,
         repeatable: bool = True,
     ) -> bytes:
-        """A request that is not `repeatable` is sent again only if it cannot have arrived."""
+        """Several bodies go as the files of a form.
+
+        A request that is not `repeatable` is sent again only if it cannot have arrived.
+        """
         params = {key: _as_text(value) for key, value in (query or {}).items() if value is not None}
-        headers = {"Content-Type": body.media_type, **(headers or {})}
+        if isinstance(body, Body):
+            headers = {"Content-Type": body.media_type, **(headers or {})}
         for attempt in itertools.count():
             may_retry = attempt < self._retries
             pause = _FIRST_PAUSE * 2**attempt * random.uniform(1, 1.5)
             try:
-                with body.opened() as content:
-                    reply = self._http.request(method, path, params=params, content=content, headers=headers)
+                with _opened(body) as content:
+                    reply = self._http.request(method, path, params=params, headers=headers, **content)
             except httpx.TransportError as error:
                 if not (may_retry and (repeatable or isinstance(error, _NEVER_SENT))):
                     raise Unreachable(
@@ -67,10 +72,27 @@ class Connection:
         return reply.content
 
 
+@contextmanager
+def _opened(body: Body | Mapping[str, Body]) -> Iterator[dict[str, Any]]:
+    """As httpx's arguments."""
+    with ExitStack() as stack:
+        if isinstance(body, Body):
+            yield {"content": stack.enter_context(body.opened())}
+        else:
+            yield {"files": {key: (key, stack.enter_context(part.opened())) for key, part in body.items()}}
+
+
 def _as_text(value: Any) -> Any:
+    """A list of names is repeated in the query. Any other list, and a mapping, is JSON text."""
     if isinstance(value, Mapping):
-        return orjson.dumps(dict(value), option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    return value
+        value = dict(value)
+    elif isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        return value
+    else:
+        value = list(value)
+        if all(isinstance(item, str) for item in value):
+            return value
+    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def _message(reply: httpx.Response) -> str:

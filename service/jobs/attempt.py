@@ -2,13 +2,11 @@
 
 import logging
 import threading
-import time
 from dataclasses import dataclass
 from typing import Literal
 
-import psutil
-
-from rsvr.service.jobs.processes import DIED, FitProcess, Nursery
+from rsvr.service.common.children import DIED, Child, receive, send
+from rsvr.service.jobs.processes import Nursery, cause_of_death
 from rsvr.service.jobs.slots import Slots, Ticket
 from rsvr.service.settings import Settings
 from rsvr.service.storage.database import Row
@@ -18,7 +16,6 @@ logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
 QUICK_CPU_SECONDS = 4
-DEFAULT_MEMORY_SHARE = 0.75
 
 
 @dataclass
@@ -38,8 +35,8 @@ class Attempt:
         self._ticket = ticket
         self._slots = slots
         self._time_limit = settings.job_time_limit
-        self._memory_limit = settings.job_memory_limit or DEFAULT_MEMORY_SHARE * psutil.virtual_memory().total
-        self._process: FitProcess | None = None
+        self._memory_limit = settings.job_memory_limit
+        self._process: Child | None = None
         self._interrupted = False
         self._killing = threading.Lock()
 
@@ -56,14 +53,21 @@ class Attempt:
         logger.info("fit started", extra={"pid": process.pid, "attempt": self._job.attempts})
         reusable = False
         try:
-            result = self._supervise(process, tables)
+            with process.limited(self._time_limit, self._memory_limit):
+                result = self._supervise(process, tables)
             # A new process costs more than a small fit. One that has done much work may hold much memory.
-            reusable = not self._ticket.long and process.cpu_seconds() < QUICK_CPU_SECONDS
+            reusable = not (self._ticket.long or process.passed) and process.cpu_seconds() < QUICK_CPU_SECONDS
             return result
         except DIED:
             if self._interrupted:
                 raise Stopped("interrupted") from None
-            raise Stopped("crashed", process.cause_of_death()) from None
+            if process.passed:
+                limit = {
+                    "time": f"{self._time_limit:g} seconds (RSVR_JOB_TIME_LIMIT)",
+                    "memory": f"{self._memory_limit / 2**20:,.0f} MiB (RSVR_JOB_MEMORY_LIMIT)",
+                }[process.passed]
+                raise Stopped("failed", f"The fit passed its {process.passed} limit of {limit}.") from None
+            raise Stopped("crashed", cause_of_death(process)) from None
         finally:
             with self._killing:
                 self._process = None
@@ -72,7 +76,7 @@ class Attempt:
             else:
                 process.close()
 
-    def _take_process(self, nursery: Nursery) -> FitProcess:
+    def _take_process(self, nursery: Nursery) -> Child:
         while not self._interrupted:
             try:
                 if process := nursery.take(TICK_SECONDS):
@@ -83,14 +87,14 @@ class Attempt:
                 ) from None
         raise Stopped("interrupted")
 
-    def _supervise(self, process: FitProcess, tables: list[bytes]) -> Result:
-        started_at, cpu_before = time.monotonic(), process.cpu_seconds()
+    def _supervise(self, process: Child, tables: list[bytes]) -> Result:
+        cpu_before = process.cpu_seconds()
         threads = self._slots.threads_each()
-        process.send(job_id=self._job.id, options=self._job.options, threads=threads)
+        send(process.pipe, job_id=self._job.id, options=self._job.options, threads=threads)
         while tables:
             process.pipe.send_bytes(tables.pop(0))
         while True:
-            message = process.receive(TICK_SECONDS)
+            message = receive(process.pipe) if process.pipe.poll(TICK_SECONDS) else {}
             if "done" in message:
                 return Result(*(process.pipe.recv_bytes() for _ in Result._fields))
             if "error" in message:
@@ -99,16 +103,7 @@ class Attempt:
                 self.progress = message["stage"], message["fraction"]
             # By CPU time, so that a busy machine does not make a small job look long.
             self._ticket.long |= process.cpu_seconds() - cpu_before > QUICK_CPU_SECONDS
-            self._enforce_limits(time.monotonic() - started_at, process.resident_bytes())
+            if self._interrupted or self._slots.must_give_way(self._ticket):
+                raise Stopped("interrupted")
             if (share := self._slots.threads_each()) != threads:
-                process.send(threads=(threads := share))
-
-    def _enforce_limits(self, seconds: float, memory: int) -> None:
-        if self._interrupted or self._slots.must_give_way(self._ticket):
-            raise Stopped("interrupted")
-        if seconds > self._time_limit:
-            limit = f"{self._time_limit:g} seconds (RSVR_JOB_TIME_LIMIT)"
-            raise Stopped("failed", f"The fit passed its time limit of {limit}.")
-        if memory > self._memory_limit:
-            limit = f"{self._memory_limit / 2**20:,.0f} MiB (RSVR_JOB_MEMORY_LIMIT)"
-            raise Stopped("failed", f"The fit passed its memory limit of {limit}.")
+                send(process.pipe, threads=(threads := share))

@@ -7,16 +7,16 @@ fit → worker   {"stage", "fraction"}, any number of times
 fit → worker   {"error"}, or {"done": true}, the summary, the model file, the verdicts
 """
 
-import json
 import logging
 import os
+import sys
 import threading
 import time
-from contextlib import suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
+
+import psutil
 
 from rsvr.core.common.errors import FitError, InputError, RsvrError
 from rsvr.core.common.parallel import cpu_quota, limit_threads, thread_count
@@ -27,6 +27,7 @@ from rsvr.core.model.model import Model
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import Table, table_from_columns
 from rsvr.core.training import train
+from rsvr.service.common.children import receive, send
 
 logger = logging.getLogger(__name__)
 
@@ -73,13 +74,14 @@ class Fitting:
                 self._pipe.send_bytes(file)
 
     def _get_ready(self) -> None:
-        with suppress(OSError):  # If memory runs out, Linux should kill this process and not the service.
-            Path("/proc/self/oom_score_adj").write_text("1000")
         limit_threads(self._threads)
         # polars' threads would not survive a fork, so they start here, while no job is waiting yet.
         sample = table_from_columns({"x": [0.0, 1.0, 2.5], "y": [0.0, 2.0, 1.0]})
         prepare(Table.from_bytes(sample.to_bytes()), ColumnOptions(target="y"))
-        os.nice(NICENESS)
+        if sys.platform == "win32":
+            psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        else:
+            os.nice(NICENESS)
         self._send(ready=True)
 
     def _fit(self, options: str, tables: list[bytes]) -> list[bytes]:
@@ -94,7 +96,7 @@ class Fitting:
         """Follow the worker's orders, and do not outlive it."""
         try:
             while True:
-                message = json.loads(self._pipe.recv_bytes())
+                message = receive(self._pipe)
                 self._threads = message.pop("threads")
                 if message:
                     self._orders.put(Order(**message, tables=[self._pipe.recv_bytes() for _ in range(2)]))
@@ -111,7 +113,7 @@ class Fitting:
                 self._send(stage=stage, fraction=round(float(fraction), 3))
 
     def _send(self, **message: object) -> None:
-        self._pipe.send_bytes(json.dumps(message).encode())
+        send(self._pipe, **message)
 
 
 def _loadable_file(model: Model) -> bytes:

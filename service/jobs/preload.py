@@ -1,10 +1,10 @@
-"""What the fork server does once, so that no fit has to. Only the fork server imports this module."""
+"""What is done once, before any fit: by the fork server for its children, or by a spawned process."""
 
 import gc
 import os
-import signal
 import threading
 
+from rsvr.service.common.children import leave_signals_to_parent
 from rsvr.service.common.logs import configure_logging
 
 
@@ -30,9 +30,7 @@ def _warm_up() -> None:
 
 
 def _prepare() -> None:
-    # Ctrl-C and service managers signal the whole group. The worker decides what becomes of its fits.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    leave_signals_to_parent()
     configure_logging("warning")
     warm = threading.Event()
     watcher = threading.Thread(target=_exit_with_parent, args=(os.getppid(), warm), daemon=True)

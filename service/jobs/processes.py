@@ -1,97 +1,63 @@
-"""The processes that fits run in. Each runs one at a time, and they are forked ahead of need."""
+"""The processes that fits run in. Each runs one at a time, and they are started ahead of need."""
 
-import json
 import logging
 import multiprocessing
-import os
 import signal
 import threading
-from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any
 
-import psutil
+from rsvr.service.common.children import DIED, Child, StartMethod
 
 logger = logging.getLogger(__name__)
 
-_context = multiprocessing.get_context("forkserver")
-# A child imports the main script again, which is quick if the command line is loaded already.
-_context.set_forkserver_preload(["rsvr.service.jobs.preload", "rsvr.service.cli"])
-
 MAX_IDLE = 3
 MAX_FAILED_STARTS = 3
-DIED = (EOFError, OSError, psutil.Error)
-"""What using a process raises once it is dead."""
+
+_PRELOAD = "rsvr.service.jobs.preload"
+_SIGKILL = 9  # Windows has no name for it.
 
 
 def _serve(pipe: Connection) -> None:
+    import rsvr.service.jobs.preload  # noqa: F401  # A fork server has done this already.
     from rsvr.service.jobs.fit_loop import Fitting  # The worker itself needs no numerics.
 
-    with suppress(OSError):  # The worker has gone.
-        Fitting(pipe).run()
+    Fitting(pipe).run()
 
 
-class FitProcess:
-    """The worker's handle on one child. `fit_loop` describes the messages."""
-
-    def __init__(self) -> None:
-        self.pipe, far_end = _context.Pipe()
-        with far_end:
-            self._process = _context.Process(target=_serve, args=(far_end,), name="rsvr-fit")
-            self._process.start()
-        # Unlike multiprocessing's, this handle still works if the fork server dies.
-        self._handle = psutil.Process(self._process.pid)
-        self.pid = self._handle.pid
-
-    def send(self, **message: object) -> None:
-        self.pipe.send_bytes(json.dumps(message).encode())
-
-    def receive(self, timeout: float | None) -> dict[str, Any]:
-        """The next message, or an empty one if none came in time."""
-        return dict(json.loads(self.pipe.recv_bytes())) if self.pipe.poll(timeout) else {}
-
-    def resident_bytes(self) -> int:
-        return self._handle.memory_info().rss
-
-    def cpu_seconds(self) -> float:
-        times = self._handle.cpu_times()
-        return times.user + times.system
-
-    def cause_of_death(self) -> str:
-        self._process.join(timeout=1)
-        code = self._process.exitcode
-        if code == -signal.SIGKILL:
-            return "The fit's process was killed (SIGKILL), perhaps because the machine ran out of memory."
-        if code is not None and code < 0:
-            return f"The fit's process crashed on signal {-code} ({signal.strsignal(-code)})."
-        return f"The fit's process ended unexpectedly, with exit code {code}."
-
-    def kill(self) -> None:
-        with suppress(psutil.NoSuchProcess):
-            self._handle.kill()
-
-    def close(self) -> None:
-        self.kill()
-        self.pipe.close()
+def cause_of_death(process: Child) -> str:
+    code = process.exit_code()
+    if code == -_SIGKILL:
+        return "The fit's process was killed (SIGKILL), perhaps because the machine ran out of memory."
+    if code is not None and code < 0:
+        return f"The fit's process crashed on signal {-code} ({signal.strsignal(-code)})."
+    return f"The fit's process ended unexpectedly, with exit code {code}."
 
 
 class Nursery:
-    """Keeps a process ready. The first takes as long as the fork server needs to warm up."""
+    """Keeps a process ready. The first takes as long as the numerics need to warm up."""
 
-    def __init__(self) -> None:
+    def __init__(self, start_method: StartMethod) -> None:
+        self._start_method = start_method
         self._changed = threading.Condition()
-        self._idle: list[FitProcess] = []
+        self._idle: list[Child] = []
+        self._starting: Child | None = None
         self._failed_starts = 0
         self._closed = False
-        # The fork server is `python -c`, which would import from the working directory first.
-        os.environ["PYTHONSAFEPATH"] = "1"
+        if start_method == "forkserver":
+            # A child imports the main script again, which is quick if the command line is loaded already.
+            multiprocessing.set_forkserver_preload([_PRELOAD, "rsvr.service.cli"])
         threading.Thread(target=self._keep_one_ready, name="rsvr-nursery", daemon=True).start()
 
-    def take(self, timeout: float) -> FitProcess | None:
+    @property
+    def is_barren(self) -> bool:
+        """Whether processes keep failing to start."""
+        return self._failed_starts >= MAX_FAILED_STARTS
+
+    def take(self, timeout: float) -> Child | None:
         """A process, if one is ready in time. Raises ChildProcessError if none will start."""
         with self._changed:
             if not self._changed.wait_for(lambda: self._idle, timeout):
-                if self._failed_starts >= MAX_FAILED_STARTS:
+                if self.is_barren:
                     raise ChildProcessError
                 return None
             process = self._idle.pop()
@@ -101,7 +67,7 @@ class Nursery:
             return None
         return process
 
-    def put(self, process: FitProcess) -> None:
+    def put(self, process: Child) -> None:
         with self._changed:
             if self._closed or len(self._idle) >= MAX_IDLE:
                 process.close()
@@ -112,6 +78,8 @@ class Nursery:
     def close(self) -> None:
         with self._changed:
             self._closed = True
+            if self._starting:
+                self._starting.kill()
             while self._idle:
                 self._idle.pop().close()
             self._changed.notify_all()
@@ -128,15 +96,23 @@ class Nursery:
                     self._failed_starts += 1
                     self._changed.wait_for(lambda: self._closed, min(0.1 * self._failed_starts**2, 30))
 
-    @staticmethod
-    def _start() -> FitProcess | None:
+    def _start(self) -> Child | None:
         process = None
         try:
-            process = FitProcess()
-            process.receive(timeout=None)
-        except DIED:
-            logger.warning("a process for fits failed to start", exc_info=True)
+            process = self._starting = Child(_serve, self._start_method)
+            if self._closed:
+                process.kill()
+            process.wait_until_ready()
+        except DIED as error:
             if process:
                 process.close()
+            if self._closed:
+                return None
+            logger.warning("a process for fits failed to start", exc_info=True)
+            if isinstance(error, FileNotFoundError):
+                # The fork server's socket has gone with the temporary folder's contents. Spawning needs none.
+                self._start_method = "spawn"
             return None
+        finally:
+            self._starting = None
         return process

@@ -4,8 +4,10 @@ import logging
 import signal
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Self, TypeVar
 from uuid import uuid4
@@ -34,6 +36,8 @@ Value = TypeVar("Value")
 POLL_SECONDS = 0.25
 PURGE_SECONDS = 2
 RETRY_SECONDS = 0.5
+FORGET_SECONDS = 600
+FORGOTTEN_AT_ONCE = 500
 # How many jobs a worker takes from each queue. One more quick job than can run, so that it sees one wait.
 TAKEN: dict[Lane, int] = {"quick": CAPACITY + 1, "long": 1}
 
@@ -60,16 +64,22 @@ class Worker:
         """Work until the block ends. Fits that are under way then go back to the queue."""
         heartbeat = Heartbeat(self._database, self.id, self._settings.worker_lease)
         with ExitStack() as stack:
-            nursery = stack.enter_context(closing(Nursery()))
+            nursery = stack.enter_context(closing(Nursery(self._settings.job_start_method)))
             heartbeat.beat()
             stack.callback(heartbeat.resign)
-            stack.enter_context(every(heartbeat.interval, heartbeat.beat))
+
+            def beat() -> None:
+                if not nursery.is_barren:  # A worker that can run no fit must not pass for alive.
+                    heartbeat.beat()
+
+            stack.enter_context(every(heartbeat.interval, beat))
             stack.callback(self._stop)
             self._launch(nursery)
             takeover = Takeover(heartbeat, self._ledger, self._slots.is_empty)
             stack.enter_context(every(heartbeat.interval, takeover.take_over))
             stack.enter_context(every(POLL_SECONDS, self._report_progress))
             stack.enter_context(every(PURGE_SECONDS, self._purge))
+            stack.enter_context(every(min(self._settings.job_retention, FORGET_SECONDS), self._forget))
             logger.info("worker started", extra={"worker": self.id})
             yield self
         logger.info("worker stopped", extra={"worker": self.id})
@@ -156,6 +166,22 @@ class Worker:
     def _purge(self) -> None:
         blobs.purge(self._database)
 
+    def _forget(self) -> None:
+        """Remove the records of work that ended longer ago than the retention."""
+        retention = self._settings.job_retention
+        while self._ledger.forget(retention, FORGOTTEN_AT_ONCE):
+            pass
+        before = (datetime.now(UTC) - timedelta(seconds=min(retention, time.time()))).isoformat()
+        with outages_as_unavailable():
+            while ended := DBOS.list_workflows(
+                status="SUCCESS",
+                end_time=before,
+                limit=FORGOTTEN_AT_ONCE,
+                load_input=False,
+                load_output=False,
+            ):
+                DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
+
     def _stop(self) -> None:
         self._stopping.set()
         DBOS.destroy(destroy_registry=True)  # First, or it would take again the jobs that are put back.
@@ -171,4 +197,5 @@ def run_worker(settings: Settings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     with open_database(settings) as database, Worker(database, settings).running():
-        stop.wait()
+        while not stop.wait(POLL_SECONDS):  # On Windows, no signal interrupts a wait.
+            pass

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
 
+from prometheus_client import Counter
+
 from rsvr.core.formats.archive import load_model
 from rsvr.core.model.model import Model
 from rsvr.service.common.refs import LIVE, Ref
@@ -16,12 +18,16 @@ from rsvr.service.storage.database import Database
 
 MAX_MODELS = 1000
 
+# A name has a series only while a version of it is loaded, so their number is bounded too.
+_PREDICTED_ROWS = Counter("rsvr_predicted_rows", "Rows predicted.", ["model"])
+
 
 @dataclass(slots=True, eq=False)
 class Loaded:
     name: str
     version: int
     model: Model
+    predicted_rows: Counter
     used_at: float = 0
 
     @property
@@ -39,7 +45,7 @@ class ModelCache:
         self._by_ref: dict[str, Loaded] = {}  # Replaced whole, never changed.
         self._revision = -1
         self._moved: set[str] = set()  # References that were served, and now mean a version not loaded.
-        self._indexing = threading.Lock()
+        self._indexing = threading.RLock()
         self._loading = threading.Lock()
 
     def __len__(self) -> int:
@@ -75,8 +81,11 @@ class ModelCache:
             loaded = self.get(f"{row.name}:{row.version}")
             if loaded is None:
                 model = load_model(blobs.read(self._database, row.model_blob))
-                loaded = Loaded(row.name, row.version, model, monotonic())
-                self._index(loaded)
+                with self._indexing:  # so that its series is not removed before it is indexed
+                    loaded = Loaded(
+                        row.name, row.version, model, _PREDICTED_ROWS.labels(row.name), monotonic()
+                    )
+                    self._index(loaded)
         # The database may be ahead of the index. No later request may get an older answer than this one.
         self.refresh()
         return loaded
@@ -84,7 +93,8 @@ class ModelCache:
     def _index(self, *new: Loaded) -> None:
         with self._indexing:
             revision = self._catalog.revision()
-            kept = self._most_recent({*self._by_ref.values(), *new})
+            candidates = {*self._by_ref.values(), *new}
+            kept = self._most_recent(candidates)
             listings = self._catalog.listings({loaded.name for loaded in kept})
             by_ref: dict[str, Loaded] = {}
             for loaded in kept:
@@ -95,6 +105,8 @@ class ModelCache:
                     by_ref |= dict.fromkeys(refs + [loaded.name] * (LIVE in aliases), loaded)
             self._moved.update(ref for ref in self._by_ref.keys() - by_ref if self._by_ref[ref] in kept)
             self._by_ref, self._revision = by_ref, revision
+            for name in {loaded.name for loaded in candidates} - {loaded.name for loaded in by_ref.values()}:
+                _PREDICTED_ROWS.remove(name)
 
     def _most_recent(self, candidates: set[Loaded]) -> set[Loaded]:
         """Those that fit the cache. The latest is kept even if it alone does not."""

@@ -1,19 +1,17 @@
 """The one prediction path. Every route and protocol decodes its request to `Rows`, and ends here."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 from anyio import CapacityLimiter, to_thread
 from numpy.typing import NDArray
-from prometheus_client import Counter
 
-from rsvr.core.features.encoding import Encoding
 from rsvr.core.model.domain import Domain
 from rsvr.core.model.kernels import Kernel
 from rsvr.core.model.network import Link, Network
-from rsvr.core.tables import Limits, ReadOptions, Table, table_from_columns, table_from_rows
+from rsvr.core.tables import ReadOptions, Table
 from rsvr.core.tables.read_options import INFER
 from rsvr.service.registry.cache import Loaded
 from rsvr.service.registry.versions import Registry
@@ -23,17 +21,12 @@ Result = TypeVar("Result")
 Rows = Table | Mapping[str, Sequence[Any]]
 """A table; or, for a few rows, their cells by column, which spares building one."""
 
-_FEW_ROWS = 64
-
 # A request this small takes about a millisecond at worst, and usually less than a hop to a thread.
 _INLINE_BYTES = 4096
 _INLINE_BYTES_TIMES_CENTRES = 2_000_000
 
 # Batches have threads of their own, so requests that wait on the database cannot hold them up.
 _BATCH_THREADS = CapacityLimiter(8)
-
-_PREDICTED_ROWS = Counter("rsvr_predicted_rows", "Rows predicted.", ["model"])
-_rows_counter = lru_cache(maxsize=1024)(_PREDICTED_ROWS.labels)
 
 
 async def load(registry: Registry, ref: str) -> Loaded:
@@ -59,7 +52,11 @@ async def compute(loaded: Loaded, request_bytes: float, work: Callable[[], Resul
     effort = request_bytes * loaded.model.summary.centres
     if request_bytes <= _INLINE_BYTES and effort <= _INLINE_BYTES_TIMES_CENTRES:
         return work()
-    return await to_thread.run_sync(work, limiter=_BATCH_THREADS)
+    return await in_thread(work)
+
+
+async def in_thread(work: Callable[..., Result], *arguments: Any) -> Result:
+    return await to_thread.run_sync(work, *arguments, limiter=_BATCH_THREADS)
 
 
 def predict(
@@ -69,41 +66,7 @@ def predict(
     encoding = loaded.model.encoding
     encoded = encoding.encode(rows) if isinstance(rows, Table) else encoding.encode_cells(rows, reading)
     values, out_of_range, lower, upper = loaded.model.predict(encoded, interval)
-    _rows_counter(loaded.name).inc(len(values))
+    loaded.predicted_rows.inc(len(values))
     if lower is None or upper is None:
         return {"predictions": values, "out_of_range": out_of_range}
     return {"predictions": values, "out_of_range": out_of_range, "lower": lower, "upper": upper}
-
-
-def rows_by_position(encoding: Encoding, X: Any, reading: ReadOptions, limits: Limits) -> Rows:
-    """From a list or array of rows, whose columns are the model's features in order."""
-    if isinstance(X, np.ndarray) and len(X) <= _FEW_ROWS:
-        X = X.tolist()
-    if _are_few(X, list) and len(set(map(len, X))) == 1:
-        columns = zip(encoding.positional_names(len(X[0])), zip(*X, strict=True), strict=True)
-        return rows_by_column(dict(columns), reading, limits)
-    return encoding.bind_array(X, reading, limits)
-
-
-def rows_by_name(records: Any, reading: ReadOptions, limits: Limits) -> Rows:
-    """From a list of objects, keyed by column name."""
-    if _are_few(records, dict) and all(record.keys() == records[0].keys() for record in records):
-        return rows_by_column(
-            {name: [record[name] for record in records] for name in records[0]}, reading, limits
-        )
-    return table_from_rows(records, reading, limits)
-
-
-def rows_by_column(columns: Mapping[str, Any], reading: ReadOptions, limits: Limits) -> Rows:
-    """From a list or array of values for each name."""
-    lengths = set(map(len, columns.values()))
-    if len(lengths) != 1 or not 0 < max(lengths) <= _FEW_ROWS:
-        return table_from_columns(columns, reading, limits)
-    limits.check_shape(max(lengths), len(columns))
-    return {
-        name: cells.tolist() if isinstance(cells, np.ndarray) else cells for name, cells in columns.items()
-    }
-
-
-def _are_few(rows: Any, kind: type) -> bool:
-    return isinstance(rows, list) and 0 < len(rows) <= _FEW_ROWS and all(type(row) is kind for row in rows)

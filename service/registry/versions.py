@@ -4,7 +4,6 @@ import logging
 from contextlib import suppress
 
 from rsvr.core.common.errors import InputError
-from rsvr.core.formats.archive import load_model
 from rsvr.core.model.summary import Summary
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import Table
@@ -12,7 +11,6 @@ from rsvr.service.common.refs import LIVE, Ref, check_name
 from rsvr.service.common.refusals import NotFound, Unavailable
 from rsvr.service.common.views import ModelEntry, ModelVersion, Page
 from rsvr.service.registry.cache import Loaded, ModelCache
-from rsvr.service.settings import Settings
 from rsvr.service.storage import blobs
 from rsvr.service.storage.catalog import Catalog, Listing
 from rsvr.service.storage.database import Database, Row
@@ -21,10 +19,9 @@ logger = logging.getLogger(__name__)
 
 
 class Registry:
-    def __init__(self, database: Database, cache: ModelCache, settings: Settings) -> None:
+    def __init__(self, database: Database, cache: ModelCache) -> None:
         self._database = database
         self._cache = cache
-        self._limits = settings.limits
         self._catalog = Catalog(database)
 
     @property
@@ -66,9 +63,9 @@ class Registry:
     def verdicts(self, ref: str) -> Verdicts:
         return Verdicts.from_bytes(blobs.read(self._database, self._fitted_here(ref).verdicts_blob))
 
-    def import_model(self, name: str, data: bytes, promote: bool = True) -> ModelVersion:
+    def import_model(self, name: str, data: bytes, summary: str, promote: bool = True) -> ModelVersion:
+        """The caller has loaded the file, under a limit on memory, and found this `summary` in it."""
         check_name(name)
-        summary = load_model(data, self._limits).summary.model_dump_json()
         version = self._catalog.add_imported(name, data, summary, promote=promote)
         self._changed("model imported", model=name, version=version)
         return self.describe(f"{name}:{version}")

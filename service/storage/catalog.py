@@ -14,7 +14,7 @@ from rsvr.service.common.refs import LIVE, Ref
 from rsvr.service.common.refusals import Conflict, NotFound
 from rsvr.service.storage import blobs
 from rsvr.service.storage.database import Database, Row, advance, page
-from rsvr.service.storage.schema import aliases, counters, models, versions
+from rsvr.service.storage.schema import aliases, counters, jobs, models, versions
 
 _REVISION = "catalog"
 _LARGEST_VERSION = 2**31 - 1
@@ -75,6 +75,19 @@ class Catalog:
         if promote:
             self._point(connection, name, LIVE, version)
         return version
+
+    def has_later_live(self, connection: sa.Connection, job: Row) -> bool:
+        """Whether the live version was submitted after `job`. This holds until the transaction ends."""
+        advance(connection, _REVISION)
+        imported_later = sa.and_(versions.c.job.is_(None), versions.c.created_at > job.created_at)
+        later = (
+            sa.select(versions.c.version)
+            .join(aliases)
+            .outerjoin(jobs, jobs.c.id == versions.c.job)
+            .where(aliases.c.name == job.model, aliases.c.alias == LIVE)
+            .where(sa.or_(jobs.c.number > job.number, imported_later))
+        )
+        return connection.execute(later).first() is not None
 
     def add_imported(self, name: str, model: bytes, summary: str, *, promote: bool) -> int:
         with blobs.write_with(self._database, model) as (connection, [blob]):

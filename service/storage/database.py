@@ -1,6 +1,8 @@
 """Connections and transactions, and all that differs between SQLite and PostgreSQL."""
 
 import math
+import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from rsvr.core.common.errors import InputError
-from rsvr.service.common.refusals import Unavailable
+from rsvr.service.common.refusals import Conflict, Unavailable
 from rsvr.service.settings import Settings
 from rsvr.service.storage.schema import counters
 
@@ -20,12 +22,19 @@ _DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+psycopg", "postgres": 
 # The database is at fault, not the statement: SQLite finds its file damaged, or PostgreSQL is a
 # read-only standby or withholds a privilege.
 _UNUSABLE = {"SQLITE_NOTADB", "SQLITE_CORRUPT", "25006", "42501"}
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
 
 
 class Database:
     def __init__(self, settings: Settings) -> None:
         self.url = _parse_url(settings.database_url)
         self.is_sqlite = self.url.drivername == "sqlite"
+        if self.is_sqlite and sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise Conflict(
+                f"This Python has SQLite {sqlite3.sqlite_version}, but rsvr needs 3.35 or newer. "
+                "Use a newer Python, or PostgreSQL."
+            )
+        self._silence = _Silence()
         self.engine = self._create_engine(settings, durable=True)
         # Its commits do not wait for the disk. It is for what a power cut may undo without harm.
         self.relaxed_engine = self._create_engine(settings, durable=False)
@@ -36,13 +45,13 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        with outages_as_unavailable(), self.engine.connect() as connection:
+        with self._silence.heeded(), outages_as_unavailable(), self.engine.connect() as connection:
             yield connection
 
     @contextmanager
     def write(self, *, durable: bool = True) -> Iterator[sa.Connection]:
         engine = self.engine if durable else self.relaxed_engine
-        with outages_as_unavailable(), engine.begin() as connection:
+        with self._silence.heeded(), outages_as_unavailable(), engine.begin() as connection:
             if self.is_sqlite:
                 # Lock now, so that what the transaction reads still holds when it writes.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -72,7 +81,11 @@ class Database:
             ]
         else:
             milliseconds = math.ceil(timeout * 1000)
-            arguments = {"connect_timeout": math.ceil(timeout), "tcp_user_timeout": 2 * milliseconds}
+            arguments = {
+                "connect_timeout": math.ceil(timeout),
+                "tcp_user_timeout": 2 * milliseconds,
+                "client_encoding": "utf8",
+            }
             setup = [
                 f"SET lock_timeout = {milliseconds}",
                 # A process that freezes inside a transaction must not keep its locks.
@@ -87,6 +100,14 @@ class Database:
             pool_timeout=timeout,
         )
 
+        if not self.is_sqlite:
+            from rsvr.service.storage.postgres import connect
+
+            @sa.event.listens_for(engine, "do_connect")
+            def connect_with_timeout(_: object, __: object, positional: Any, named: Any) -> Any:
+                # A second more than the server's own wait for a lock, whose error says more.
+                return connect(timeout + 1, self._silence.begin, *positional, **named)
+
         @sa.event.listens_for(engine, "connect")
         def set_up(connection: Any, _: object) -> None:
             for statement in setup:
@@ -94,6 +115,34 @@ class Database:
             connection.commit()
 
         return engine
+
+
+class _Silence:
+    """Once the server has failed to answer, one caller at a time tries it and the rest are refused at once.
+
+    Otherwise each would wait out the timeout, and they would take every thread.
+    """
+
+    def __init__(self) -> None:
+        self._since: float | None = None
+        self._trying = threading.RLock()
+
+    def begin(self) -> None:
+        self._since = time.monotonic()
+
+    @contextmanager
+    def heeded(self) -> Iterator[None]:
+        if (since := self._since) is None:
+            yield
+            return
+        if not self._trying.acquire(timeout=0.05):
+            raise Unavailable("The database is unavailable: it does not answer.")
+        try:
+            yield
+        finally:
+            if self._since == since:  # This try met no silence.
+                self._since = None
+            self._trying.release()
 
 
 def advance(connection: sa.Connection, counter: str) -> int:

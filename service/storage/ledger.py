@@ -8,6 +8,7 @@ dead, or that races a cancel, changes nothing.
 
 import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -20,10 +21,12 @@ from rsvr.service.storage import blobs
 from rsvr.service.storage.catalog import Catalog
 from rsvr.service.storage.database import Database, Row, advance, page
 from rsvr.service.storage.queues import Lane, Queues, Turn
-from rsvr.service.storage.schema import jobs
+from rsvr.service.storage.schema import jobs, versions
 
 # Workers are lost for reasons of their own, so this is generous. It stops a job that takes them down.
 MAX_LOST_WORKERS = 10
+
+_HAS_VERSION = sa.exists().where(versions.c.job == jobs.c.id)
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,10 @@ class Ledger:
     def get(self, job_id: str) -> Row:
         with self._database.read() as connection:
             return _get(connection, job_id)
+
+    def get_all(self, job_ids: Collection[str]) -> list[Row]:
+        with self._database.read() as connection:
+            return list(connection.execute(jobs.select().where(jobs.c.id.in_(list(job_ids)))))
 
     def page(self, limit: int, offset: int, **wanted: str | None) -> tuple[int, list[Row]]:
         query = jobs.select().filter_by(**{column: value for column, value in wanted.items() if value})
@@ -135,16 +142,21 @@ class Ledger:
             if not job:
                 blobs.discard(connection, ids)
                 return None
+            overtaken = job.promote and self._catalog.has_later_live(connection, job)
             version = self._catalog.add(
                 connection,
                 job.model,
-                promote=job.promote,
+                promote=job.promote and not overtaken,
                 job=job.id,
                 summary=result.summary.decode(),
                 model_blob=ids[0],
                 verdicts_blob=ids[1],
                 table_blob=job.table_blob,
             )
+            if overtaken:
+                summary["warnings"].append(
+                    "This version did not go live, since a later submission already had."
+                )
             outcome = {"version": version, "metrics": summary["metrics"], "warnings": summary["warnings"]}
             return self._end(connection, job, "succeeded", stage=stage, fraction=1, **outcome)
 
@@ -167,6 +179,16 @@ class Ledger:
             job = _lock(connection, turn)
             return job and self._requeue(connection, job, lane=lane)
 
+    def forget(self, seconds: float, most: int) -> bool:
+        """Remove some jobs that ended so long ago and have no version, with their keys. False if none had."""
+        old = sa.select(jobs.c.id).where(jobs.c.finished_at < self._database.now() - seconds, ~_HAS_VERSION)
+        with self._database.read() as connection:
+            ids = connection.scalars(old.limit(most)).all()
+        if ids:
+            with self._database.write(durable=False) as connection:
+                connection.execute(jobs.delete().where(jobs.c.id.in_(ids)))
+        return bool(ids)
+
     def _admit(self, connection: sa.Connection, submission: Submission) -> Row | None:
         """The job that this submission repeats, if any. Raises if it may not be accepted."""
         earlier = _with_key(connection, submission.idempotency_key)
@@ -174,6 +196,13 @@ class Ledger:
             self._require_room(connection)
         elif earlier.fingerprint != submission.fingerprint:
             raise Conflict(f"This Idempotency-Key belongs to job {earlier.id}, whose request differed.")
+        elif earlier.version and not connection.scalar(
+            sa.select(_HAS_VERSION).where(jobs.c.id == earlier.id)
+        ):
+            raise Conflict(
+                f"This Idempotency-Key belongs to job {earlier.id}, whose version {earlier.model}:"
+                f"{earlier.version} has been deleted. Send a new key to fit again."
+            )
         return earlier
 
     def _require_room(self, connection: sa.Connection) -> None:

@@ -44,7 +44,10 @@ def alembic_config(connection: sa.Connection) -> Config:
 def _migrate(database: Database) -> None:
     with database.write() as connection:
         if not database.is_sqlite:
-            connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
+            from rsvr.service.storage import postgres
+
+            postgres.refuse_unfit(connection)
+            postgres.wait_without_limit(connection)  # Another process may be in a long migration.
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         config = alembic_config(connection)
         current = MigrationContext.configure(connection).get_current_revision()

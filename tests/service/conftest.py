@@ -1,6 +1,5 @@
 """Real `rsvr` processes and real databases, on loopback and in temporary folders."""
 
-import asyncio
 import itertools
 import json
 import os
@@ -11,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -20,9 +19,11 @@ import psutil
 import psycopg
 import pytest
 
+from rsvr.core.formats.archive import load_model
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import table_from_columns
 from rsvr.service.backend import open_backend
+from rsvr.service.jobs.checking import check_fit
 from rsvr.service.settings import Settings
 from rsvr.service.storage.migrate import open_database
 
@@ -135,11 +136,14 @@ class Caller:
     def __exit__(self, *_):
         self._stack.close()
 
-    def submit(self, level=0, options=QUICK, **arguments):
-        """A job whose model predicts about `level`."""
+    def submit(self, level=0, options=QUICK, table=None, idempotency_key=None, **arguments):
+        """A job whose model predicts about `level`, unless it is given a table."""
         x = np.linspace(0, 6, 30)
-        table = table_from_columns({"x": x, "y": level + np.sin(x) / 10})
-        return self.jobs.submit(table, options, **arguments)
+        table = table or table_from_columns({"x": x, "y": level + np.sin(x) / 10})
+        return self.jobs.submit(check_fit(table, options, **arguments), idempotency_key)
+
+    def import_model(self, name, file, promote=True):
+        return self.registry.import_model(name, file, load_model(file).summary.model_dump_json(), promote)
 
     def start_endless(self, **arguments):
         job = self.submit(options=self.ENDLESS, **arguments)
@@ -156,7 +160,7 @@ class Caller:
         return wait_until(under_way)
 
     def finish(self, job):
-        return asyncio.run(self.jobs.wait(job.id, PATIENCE))
+        return wait_until(lambda: (now := self.jobs.get(job.id)).finished and now)
 
     def fit(self, level=0, **arguments):
         job = self.finish(self.submit(level, **arguments))
@@ -193,6 +197,20 @@ class Postgres:
     def stop(self):
         """Stop as in a crash."""
         self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
+
+    @contextmanager
+    def frozen(self):
+        """Its processes stop, and their sockets stay open."""
+        leader = psutil.Process(int((self._folder / "data/postmaster.pid").read_text().split()[0]))
+        leader.suspend()
+        processes = [leader, *leader.children()]
+        try:
+            for process in processes:
+                process.suspend()
+            yield
+        finally:
+            for process in processes:
+                process.resume()
 
     def new_database(self):
         server, name = f"postgresql://rsvr@127.0.0.1:{self.port}", f"test_{next(_numbers)}"

@@ -1,7 +1,9 @@
 """The database fails under a running service, and comes back."""
 
+import gzip
 import resource
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import psutil
@@ -70,4 +72,20 @@ def test_a_full_disk_is_a_503_and_the_service_recovers_alone(start_server):
 
     jobs = [server.http.get(f"/jobs/{id}?wait=240").json() for id in accepted]
     assert sorted(job["version"] for job in jobs) == [1, 2, 3, 4, 5]
+    assert server.http.post("/fit?wait=240", json=TABLE).json()["version"] == 2
+
+
+def test_a_frozen_postgresql_is_a_503_and_loaded_models_go_on(
+    start_server, postgres, postgresql_url, eventually
+):
+    server = start_server(database_url=postgresql_url, database_timeout=1)
+    assert server.http.post("/fit?wait=240", json=TABLE).status_code == 201
+    packed = {"content": gzip.compress(b"x\n3\n"), "headers": {"Content-Encoding": "gzip"}}
+    prediction = server.http.post("/predict", **packed).json()
+    with postgres.frozen(), ThreadPoolExecutor(60) as pool:  # more than the API has threads
+        waiting = [pool.submit(server.http.get, path) for path in ("/models", "/ready", "/jobs") * 20]
+        assert server.http.post("/predict", **packed).json() == prediction
+        assert {reply.result().status_code for reply in waiting} == {503}
+        assert server.http.post("/fit", json=TABLE).status_code == 503
+    eventually(lambda: server.http.get("/ready").is_success)
     assert server.http.post("/fit?wait=240", json=TABLE).json()["version"] == 2

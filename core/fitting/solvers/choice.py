@@ -1,6 +1,7 @@
 """Which solver takes which problem."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.progress import Progress, span
@@ -21,8 +22,15 @@ def check_size(kernel: KernelName, loss: LossName, p: float, rows: int) -> None:
             f"The SVR's solver takes at most {MOST_SMO_ROWS:,} rows, and the table has {rows:,}. "
             "Use the method 'auto', whose time grows in step with the rows."
         )
-    if rows > MOST_INTERIOR_ROWS and not _suits_smo(kernel, loss, p):
-        cause = f"with p = {p:g}" if p != 2 else "with the kernel 'tanh'"
+    if _suits_smo(kernel, loss, p):
+        return
+    cause = f"with p = {p:g}" if p != 2 else "with the kernel 'tanh'"
+    if not _has_cvxopt():
+        raise InputError(
+            f"The loss {loss!r} {cause} needs the package cvxopt, which has no wheel for some Macs and "
+            "is not installed. Install it, or use the loss 'epsilon_insensitive' or the method 'auto'."
+        )
+    if rows > MOST_INTERIOR_ROWS:
         raise InputError(
             f"The loss {loss!r} {cause} takes at most {MOST_INTERIOR_ROWS:,} rows, and the table has "
             f"{rows:,}. Use the loss 'epsilon_insensitive', or 'piecewise' with p = 2, or the method 'auto'."
@@ -32,7 +40,7 @@ def check_size(kernel: KernelName, loss: LossName, p: float, rows: int) -> None:
 def solve(problem: Problem, progress: Progress) -> Solution:
     if not _suits_smo(problem.kernel.name, problem.loss.name, problem.loss.p):
         return _solve_by_interior_point(problem, progress)
-    may_retry = len(problem.targets) <= _MOST_RETRIED_ROWS
+    may_retry = len(problem.targets) <= _MOST_RETRIED_ROWS and _has_cvxopt()
     solution = smo.solve(problem, span(progress, 0, 0.8 if may_retry else 1))
     if problem.indefinite and _worse_than_nothing(problem, solution):
         solution = replace(solution, stop="indefinite kernel")
@@ -51,6 +59,10 @@ def _worse_than_nothing(problem: Problem, solution: Solution) -> bool:
 def _suits_smo(kernel: KernelName, loss: LossName, p: float) -> bool:
     # With no bounds on the coefficients, a kernel that is not positive definite leaves no minimum to find.
     return p == 2 and (kernel, loss) != ("tanh", "polynomial")
+
+
+def _has_cvxopt() -> bool:
+    return find_spec("cvxopt") is not None
 
 
 def _solve_by_interior_point(problem: Problem, progress: Progress) -> Solution:

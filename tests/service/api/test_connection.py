@@ -2,8 +2,10 @@
 
 import json
 import socket
+from contextlib import ExitStack
 from http.client import HTTPResponse
 
+import psutil
 import pytest
 
 
@@ -68,3 +70,54 @@ def test_a_client_that_sends_on_after_an_early_refusal_gets_it_and_can_go_on(wir
 def test_what_is_not_http_is_told_so(wire):
     wire.sendall(b"z,a\r\n\r\n")
     assert read_to_end(wire).startswith(b"HTTP/1.1 400")
+
+
+@pytest.mark.parametrize("headers", [["X-Long: " + "a" * 100_000], ["X-Short: a"] * 300])
+@pytest.mark.parametrize("ends", [True, False])
+def test_headers_have_a_limit(wire, headers, ends):
+    wire.sendall(head("GET /health", *headers)[: None if ends else -4])
+    assert wire.recv(4096).startswith(b"HTTP/1.1 431")
+
+
+def test_trailers_and_requests_sent_ahead_have_a_limit(server):
+    trailers = head("POST /predict", "Transfer-Encoding: chunked") + b"0\r\n" + b"a: b\r\n" * 300
+    for sent, replies in [(trailers, 1), (head("GET /health") * 200, 0)]:
+        with socket.create_connection(("127.0.0.1", server.http.base_url.port), timeout=60) as wire:
+            wire.sendall(sent)
+            assert read_to_end(wire).count(b"HTTP/1.1 4") == replies
+
+
+@pytest.mark.parametrize("chunked", [True, False])
+def test_an_offer_to_upgrade_is_passed_over_and_the_body_kept(wire, plane, chunked):
+    body = b"z,a\n8,1\n"
+    framing = "Transfer-Encoding: chunked" if chunked else f"Content-Length: {len(body)}"
+    offer = ["Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAEAAEAA"]
+    for _ in range(2):
+        wire.sendall(head(f"POST /predict?model={plane}", *offer, framing))
+        wire.sendall(b"8\r\n%b\r\n0\r\n\r\n" % body if chunked else body)
+        assert read_reply(wire)["predictions"] == pytest.approx([81], abs=0.5)
+
+
+def test_clients_that_stall_are_dropped_and_their_number_is_bounded(start_server, server, plane, eventually):
+    strict = start_server("--no-worker", client_timeout=2, max_connections=5)
+    strict.http.put("/models/default", content=server.http.get(f"/models/{plane}/export").content)
+    body = json.dumps({"X": [[8, 1]] * 400_000, "interval": 0.9}).encode()
+    openings = [
+        b"",
+        b"GET /health HTTP/1.1\r\nHo",
+        head("POST /predict", "Content-Length: 900000") + bytes(800_000),
+        head("POST /predict", f"Content-Length: {len(body)}") + body,  # and never reads the long reply
+        b"",
+    ]
+    with ExitStack() as stack:
+        address = ("127.0.0.1", strict.http.base_url.port)
+        wires = [stack.enter_context(socket.create_connection(address, timeout=60)) for _ in openings]
+        assert b"RSVR_MAX_CONNECTIONS" in read_to_end(wires.pop())
+        for wire, opening in zip(wires, openings, strict=False):
+            wire.sendall(opening)
+        assert [read_to_end(wire)[:12] for wire in wires[:3]] == [b"HTTP/1.1 408"] * 3
+        unread = wires[3].getsockname()
+        eventually(
+            lambda: unread not in [each.raddr for each in psutil.Process(strict.pid).net_connections()]
+        )
+    assert strict.http.get("/predict?z=8&a=1").is_success

@@ -96,6 +96,12 @@ def test_test_rows_are_measured_and_do_not_steer(fit, line, predict, test):
     assert predict(job, [4.2])["predictions"] == predict(line, [4.2])["predictions"]
 
 
+def test_a_form_takes_test_rows_as_a_second_file(http):
+    files = {"file": ("t.csv", CSV), "test": ("u.gz", gzip.compress(b"y,x\n3,1.5\n5,2.5\n"))}
+    job = http.post("/fit?name=two-files&wait=240", files=files, data={"target": "y", "method": "svr"}).json()
+    assert (job["metrics"]["measured_on"], job["metrics"]["rows"]) == ("test", 2)
+
+
 @pytest.mark.parametrize(
     ("request_", "words"),
     [
@@ -105,6 +111,8 @@ def test_test_rows_are_measured_and_do_not_steer(fit, line, predict, test):
         ({"content": CSV, "params": {"target": ["x", "y"]}}, "'target' is given more than once"),
         ({"content": CSV, "params": {"target": "y", "params": "{C: 1}"}}, "'params' must be a JSON object"),
         ({"content": b""}, "no data"),
+        ({"files": {"file": ("t.csv", CSV), "tset": ("u.csv", CSV)}}, "one in 'test'"),
+        ({"files": {"file": ("t.csv", CSV), "test": ("u.csv", b"")}, "data": {"target": "y"}}, "In 'test'"),
         ({"files": {"data": ("t.csv", CSV)}}, "'file'"),
         ({"files": {"file": ("t.csv", CSV)}, "data": {"taget": "y"}}, "Did you mean 'target'"),
         ({"content": b"junk", "headers": {"Content-Type": "multipart/form-data; boundary=b"}}, "form"),

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-OPEN = {"/health", "/ready", "/ping", "/v2/health/live", "/v2/health/ready"}
+OPEN = {"/health", "/ready", "/ping", "/version", "/v2/health/live", "/v2/health/ready"}
 PREDICT = "/predict?z=1&a=1"
 BASIC = ("anyone", "full-secret")
 

@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 import pytest
 
@@ -69,3 +71,14 @@ def test_a_long_list_binds_as_a_short_one_does(http, plane, form, rows):
         http.post(f"/invocations?model={plane}", json={form: rows * n}).json() for n in (1, 10_000)
     )
     assert long["predictions"] == short["predictions"] * 10_000
+
+
+def test_what_mlflows_client_sends(http, plane):
+    """It writes a frame with `json.dumps`, so a gap is a bare NaN."""
+    assert http.get("/version").text == http.get("/openapi.json").json()["info"]["version"]
+    body = json.dumps({"dataframe_split": FRAME.assign(a=[1, None]).to_dict("split")})
+    reply = http.post(
+        f"/invocations?model={plane}", content=body, headers={"Content-Type": "application/json"}
+    )
+    expected = http.post(f"/predict?model={plane}", json={"X": [[8, 1], [2, None]]}).json()["predictions"]
+    assert ("NaN" in body, reply.json()) == (True, {"predictions": expected})

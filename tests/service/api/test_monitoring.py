@@ -41,3 +41,11 @@ def test_logs_tie_a_request_to_its_job_and_hold_no_rows(server, plane):
     refused = server.http.get(f"/predict?model={plane}&z=private&a=1", headers={"X-Request-ID": "not fit"})
     server.wait_for(lambda: refused.headers["x-request-id"] in server.log)
     assert [word for word in (quiet, "private", "not fit", "1,271828") if word in server.log] == []
+
+
+def test_a_models_series_goes_with_it(http, plane):
+    http.put("/models/counted", content=http.get(f"/models/{plane}/export").content)
+    http.get("/predict?model=counted&z=1&a=1")
+    assert 'rsvr_predicted_rows_total{model="counted"} 1.0' in http.get("/metrics").text
+    http.delete("/models/counted?all=true")
+    assert '"counted"' not in http.get("/metrics").text

@@ -126,3 +126,18 @@ def test_every_refusal_has_the_protocol_shape(http, keyed, refusal):
     assert "nope" in refusal(http.post("/v2/models/nope/infer", json={}), 404, "error")
     assert "Bearer" in refusal(keyed.http.get("/v2"), 401, "error")
     assert "'x'" in refusal(http.get("/v2?x=1"), key="error")
+
+
+def test_a_gap_means_the_same_in_json_and_in_bytes(client, plane):
+    gappy = np.array([[8.0, np.nan]])
+    in_json, in_bytes = (
+        client.infer(plane, [tensor("x", gappy, binary_data=binary)]).as_numpy("predictions")
+        for binary in (False, True)
+    )
+    assert in_json.tolist() == in_bytes.tolist() == [pytest.approx(85, abs=10)]
+
+
+def test_what_kserves_client_sends(http, plane, expected):
+    inputs = [{"name": "x", "shape": [2, 2], "datatype": "FP64", "data": X.ravel().tolist()}]
+    reply = http.post(f"/v2/models/{plane}/infer", json={"id": "1", "model_name": plane, "inputs": inputs})
+    assert reply.json()["outputs"][0]["data"] == expected["predictions"]

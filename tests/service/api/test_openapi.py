@@ -87,13 +87,15 @@ def test_the_page_works_offline_sends_the_key_and_uploads_a_file(keyed, browser)
     block.get_by_placeholder("target").fill("power")
     block.get_by_placeholder("wait").fill("0")
     block.get_by_placeholder("wait").blur()  # Swagger UI is slow to take a value until then
-    block.locator("input[type=file]").set_input_files(
+    block.locator("input[type=file]").first.set_input_files(
         {"name": "t.csv", "mimeType": "text/csv", "buffer": CSV}
     )
     reply = execute(page, block)
     assert (reply.status, "wait=0" in reply.url) == (202, True), reply.text()
     keyed.http.post(f"/jobs/{reply.json()['id']}/cancel", headers=keyed.full).raise_for_status()
-    assert execute(page, open_route(page, "get", "/predict")).url == f"{keyed.url}/predict?model=example&x=5"
+    block = open_route(page, "get", "/predict")
+    block.locator('input[value="example"]').wait_for()  # until then, Execute does nothing
+    assert execute(page, block).url == f"{keyed.url}/predict?model=example&x=5"
     assert [url for url in requested if not url.startswith((keyed.url, "blob:", "data:"))] == []
 
 

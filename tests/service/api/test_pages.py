@@ -117,7 +117,7 @@ def test_swagger_uploads_a_file(visit, server):
     route = page.locator(".opblock-post", has=page.locator('[data-path="/fit"]'))
     route.locator(".opblock-summary-control").click()
     route.locator(".body-param-content-type select").select_option("multipart/form-data")
-    route.locator("input[type=file]").set_input_files(PUMP)
+    route.locator("input[type=file]").first.set_input_files(PUMP)
     route.locator('[data-param-name="target"] input').fill("power_kw")
     with page.expect_response(re.compile(r"/fit\b"), timeout=PATIENCE) as reply:
         route.get_by_role("button", name="Execute").click()

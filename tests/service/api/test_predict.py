@@ -158,3 +158,9 @@ def test_each_reply_matches_its_version_while_refits_succeed_and_fail(http, fit)
     assert failed.json()["status"] == "failed"
     assert len({reply["version"] for reply in watched.result()}) > 1
     assert all(round(reply["predictions"][0]) == reply["version"] for reply in watched.result())
+
+
+@pytest.mark.parametrize(("path", "methods"), [("/predict", "GET, POST"), ("/models/a", "DELETE, GET, PUT")])
+def test_a_405_names_every_method_of_the_path(http, path, methods):
+    reply = http.patch(path)
+    assert (reply.status_code, reply.headers["allow"]) == (405, methods)

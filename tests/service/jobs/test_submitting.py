@@ -28,13 +28,16 @@ def test_a_process_with_no_worker_follows_a_job_to_its_end(connect, database_url
     api = connect(database_url)
     job = api.submit()
     assert api.jobs.workers_alive() == 0
-    assert asyncio.run(api.jobs.wait(job.id, 0.01)).status == "queued"
 
     async def follow():
-        events = api.jobs.events(job.id)
-        first = await anext(events)
-        await asyncio.to_thread(connect, database_url, worker=True)
-        return [first, *[event async for event in events]]
+        with api.jobs.watchers.watch(job) as watch:
+            assert not await watch.change(0.01)
+            await asyncio.to_thread(connect, database_url, worker=True)
+            events = [job]
+            while not events[-1].finished:
+                assert await watch.change(240)
+                events.append(watch.job)
+        return events
 
     events = asyncio.run(follow())
     assert (events[0].status, events[-1].status) == ("queued", "succeeded")

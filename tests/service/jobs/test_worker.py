@@ -12,11 +12,13 @@ import numpy as np
 import psutil
 import pytest
 import sqlalchemy as sa
+from dbos import DBOS
 
 from rsvr.core.common.parallel import cpu_quota
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import table_from_array
-from rsvr.service.jobs import attempt, submitting
+from rsvr.service.jobs import attempt, checking
+from rsvr.service.jobs.processes import Nursery
 from rsvr.service.storage.schema import chunks
 
 
@@ -81,7 +83,7 @@ def test_a_small_job_does_not_wait_behind_long_ones(connect, sqlite_url):
 
 
 def test_nor_behind_long_ones_that_were_taken_for_small(connect, sqlite_url, monkeypatch):
-    monkeypatch.setattr(submitting, "QUICK_EPOCHS", float("inf"))
+    monkeypatch.setattr(checking, "QUICK_EPOCHS", float("inf"))
     monkeypatch.setattr(attempt, "QUICK_CPU_SECONDS", 0.5)
     caller = connect(sqlite_url, worker=True)
     first, second = caller.start_endless(), caller.start_endless()
@@ -98,11 +100,11 @@ def test_two_fits_together_keep_to_the_cpu_quota(connect, sqlite_url, fit_pids, 
         threads = [thread.id for pid in fit_pids() for thread in psutil.Process(pid).threads()]
         return sum(psutil.Process(thread).status() == psutil.STATUS_RUNNING for thread in threads)
 
-    monkeypatch.setattr(submitting, "QUICK_EPOCHS", float("inf"))  # So that both start.
+    monkeypatch.setattr(checking, "QUICK_EPOCHS", float("inf"))  # So that both start.
     caller = connect(sqlite_url, worker=True)
     table = table_from_array(np.random.default_rng(0).normal(size=(2000, 4)))
     options = caller.ENDLESS.model_copy(update={"target": "x0", "method": "arrbfn"})
-    for job in [caller.jobs.submit(table, options) for _ in range(2)]:
+    for job in [caller.submit(options=options, table=table) for _ in range(2)]:
         caller.running(job)
     assert 0 < np.median([busy_threads() for _ in range(40)]) <= max(cpu_quota(), 2)
 
@@ -117,3 +119,34 @@ def test_a_job_that_breaks_the_workers_own_code_fails_too(connect, sqlite_url):
     job = connect(sqlite_url, worker=True, worker_lease=1, job_attempts=2).finish(job)
     assert (job.status, job.attempts) == ("failed", 2)
     assert "internal error" in job.error
+
+
+def test_the_time_limit_holds_for_a_process_that_froze_before_reading_its_input(
+    connect, sqlite_url, monkeypatch
+):
+    def take_and_freeze(nursery, timeout):
+        if process := take(nursery, timeout):
+            os.kill(process.pid, signal.SIGSTOP)
+        return process
+
+    take = Nursery.take
+    monkeypatch.setattr(Nursery, "take", take_and_freeze)
+    caller = connect(sqlite_url, worker=True, job_time_limit=0.3)
+    table = table_from_array(np.random.default_rng(0).normal(size=(50_000, 4)))  # more than the pipe holds
+    job = caller.finish(caller.submit(options=FitOptions(target="x0"), table=table))
+    assert (job.status, job.attempts) == ("failed", 1)
+    assert "RSVR_JOB_TIME_LIMIT" in job.error
+
+
+def test_old_records_go_but_no_model_does(connect, database_url, eventually):
+    caller = connect(database_url)
+    cancelled = caller.jobs.cancel(caller.submit(idempotency_key="once").id)
+    caller = connect(database_url, worker=True, job_retention=0.3)
+    kept, deleted = caller.fit(level=3), caller.fit(name="gone")
+    running = caller.start_endless(name="running")
+    caller.registry.delete("gone", all_versions=True)
+
+    eventually(lambda: {job.id for job in caller.jobs.page().items} == {kept.id, running.id})
+    eventually(lambda: [workflow.workflow_id[:32] for workflow in DBOS.list_workflows()] == [running.id])
+    assert (caller.level(), len(caller.registry.training_table("default"))) == (3, 30)
+    assert caller.submit(idempotency_key="once").id not in (cancelled.id, deleted.id)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
-from rsvr.service.common.refusals import NotFound, QueueFull
+from rsvr.service.common.refusals import Conflict, NotFound, QueueFull
 from rsvr.service.storage import schema
 from rsvr.service.storage.catalog import Catalog
 from rsvr.service.storage.ledger import MAX_LOST_WORKERS, Ledger, Result, Submission
@@ -103,3 +103,33 @@ def test_odd_ids_and_pages_are_harmless(ledger):
         with pytest.raises(NotFound):
             ledger.get(job_id)
     assert ledger.page(limit=10**30, offset=10**30) == (1, [])
+
+
+def succeed(ledger, job_id):
+    ledger.start(turn := Turn(job_id, 0))
+    return ledger.succeed(turn, RESULT, "done")
+
+
+def test_the_later_submission_stays_live_whichever_ends_first(ledger, database):
+    def live():
+        return Catalog(database).listing("power").aliases["live"]
+
+    first, second, third, fourth = (accept(ledger) for _ in range(4))
+    staged = accept(ledger, replace(SUBMISSION, promote=False))
+    succeed(ledger, staged)
+    assert succeed(ledger, second).version == live() == 2
+    assert "did not go live" in succeed(ledger, first).warnings[0]
+    assert live() == 2
+    assert succeed(ledger, third).version == live() == 4
+
+    imported = Catalog(database).add_imported("power", b"model", "{}", promote=True)
+    assert succeed(ledger, fourth).version > live() == imported
+
+
+def test_a_key_does_not_answer_with_a_version_that_is_gone(ledger, database):
+    keyed = replace(SUBMISSION, idempotency_key="key", fingerprint="same")
+    job = succeed(ledger, accept(ledger, keyed))
+    assert accept(ledger, keyed) == job.id
+    Catalog(database).delete_all("power")
+    with pytest.raises(Conflict, match="power:1 has been deleted"):
+        accept(ledger, keyed)

@@ -1,5 +1,7 @@
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
@@ -60,3 +62,30 @@ def test_a_file_that_is_no_database_is_reported_and_kept(tmp_path):
     with pytest.raises(Unavailable, match="not a database"):
         revision_after_opening(Settings(database_url=f"sqlite:///{table}", database_timeout=0.01))
     assert table.read_text() == "x,y\n" * 1000
+
+
+def test_an_sqlite_that_is_too_old_is_refused_by_name(sqlite_url, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(Conflict, match=r"needs 3\.35"):
+        revision_after_opening(Settings(database_url=sqlite_url))
+
+
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+def test_a_postgresql_that_is_not_in_utf8_is_refused_by_name(postgresql_url, encoding):
+    server, _, name = postgresql_url.rpartition("/")
+    with psycopg.connect(postgresql_url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}_old ENCODING '{encoding}' TEMPLATE template0")
+    with pytest.raises(Conflict, match=f"{encoding}, but rsvr needs UTF-8"):
+        revision_after_opening(Settings(database_url=f"{server}/{name}_old"))
+
+
+def test_a_role_that_may_not_create_is_told_what_to_be_granted(postgresql_url):
+    name = postgresql_url.rpartition("/")[2]
+    settings = Settings(database_url=postgresql_url.replace("rsvr@", f"{name}@"))
+    with psycopg.connect(postgresql_url, autocommit=True) as owner:
+        owner.execute(f"CREATE ROLE {name} LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+        for missing, place in [("a schema", f"DATABASE {name}"), ("tables", "SCHEMA public")]:
+            with pytest.raises(Conflict, match=f"'{name}' may not create {missing}"):
+                revision_after_opening(settings)
+            owner.execute(f"GRANT CREATE ON {place} TO {name}")
+    assert revision_after_opening(settings) == 0
