@@ -6,13 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices, Mask
-from rsvr.core.tables.times import DAY, HOUR
+from rsvr.core.tables.times import DAY, HOUR, offsets_in_zone
 
 _SEASON = 90 * DAY  # a clock may change, and change back, in a longer pause between rows
+_YEARS_BEFORE, _YEARS_AFTER = 5, 20
 
 
 class Stretch(NamedTuple):
-    """The clock was `offset` seconds ahead of UTC from `start` until just before `end`."""
+    """The clock was `offset` seconds ahead of UTC from `start` until just before `end`.
+
+    A stretch of no length says what the clock is expected to show from then on.
+    """
 
     start: float
     end: float
@@ -34,6 +38,20 @@ def find_stretches(seconds: Floats, offsets: Floats) -> tuple[Stretch, ...]:
     firsts = np.flatnonzero(np.r_[True, changes | (np.diff(seconds) > _SEASON)])
     ends = seconds[np.r_[firsts[1:], len(seconds)] - 1] + 1
     return tuple(map(Stretch, seconds[firsts].tolist(), ends.tolist(), offsets[firsts].tolist()))
+
+
+def with_changes_of(zone: str, stretches: Sequence[Stretch]) -> tuple[Stretch, ...]:
+    """A zone's rules also tell the offset before, between and after the training rows."""
+    first, last = stretches[0].start // DAY, stretches[-1].end // DAY
+    days = np.arange(first - 365 * _YEARS_BEFORE, last + 365 * _YEARS_AFTER) * DAY
+    changing = days[:-1][np.diff(offsets_in_zone(days, zone)) != 0]
+    if len(changing) == 0:
+        return tuple(stretches)
+    moments = np.r_[days[0], (changing[:, None] + np.arange(0, DAY + 1, HOUR / 4)).ravel()]
+    offsets = offsets_in_zone(moments, zone)
+    changes = np.flatnonzero(np.diff(offsets, prepend=np.nan) != 0)
+    starts = moments[changes].tolist()
+    return tuple(sorted([*stretches, *map(Stretch, starts, starts, offsets[changes].tolist())]))
 
 
 class LocalClock:

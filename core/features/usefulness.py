@@ -24,6 +24,7 @@ _ROW_LABEL_NAME = re.compile(r"column 1")  # pandas and R leave the header of th
 _CODE_NAME = re.compile(r"\b(id|code|zip|zipcode|postcode|postal|plz|fips|sku)\b")
 _DATE_NAME = re.compile(r"\b(date|datetime|datum|fecha|yyyymmdd)\b")
 _TIME_NAME = re.compile(r"\b(time|timestamp|zeit|zeitstempel|day)\b")
+_DAYS_OF_2010, _DAYS_OF_2040 = 40_179, 51_136  # as a spreadsheet counts them
 _MEASURE_NAME = re.compile("no|nr|index")  # also nitric oxide, a noise rating, a price index
 _PROSE_NAME = re.compile(r"\b(comment|note|remark|description)s?\b")
 
@@ -77,11 +78,14 @@ def holds_codes(name: str, sample: Sequence[str]) -> bool:
 
 
 def holds_dates(name: str, values: Floats) -> bool:
-    """Under "time", 45000 may be a duration, but 202401131830 is none."""
+    """Under "time", 45000 may be a duration. 45000.25 among other recent days, or 202401131830, is none."""
     words = _words(name)
     if _DATE_NAME.search(words):
         return scale_of(values).startswith(("serial_days", "yyyy"))
-    return bool(_TIME_NAME.search(words)) and scale_of(values).startswith("yyyymmdd")
+    if not _TIME_NAME.search(words):
+        return False
+    recent = not ((values < _DAYS_OF_2010) | (values > _DAYS_OF_2040)).any() and (values % 1 > 0).any()
+    return bool(recent) or scale_of(values).startswith("yyyymmdd")
 
 
 def mirrors_target(X: Floats, y: Floats) -> Indices:

@@ -106,7 +106,7 @@ def read_times(name: str, cells: Cells, source: Source, trained: Style | None = 
     if zone in (None, "UTC"):
         offsets = np.full(len(series), IN_UTC if zone else _zone_of(style))
     else:
-        offsets = np.round(epoch_seconds(series.dt.replace_time_zone(None)) - seconds)
+        offsets = offsets_in_zone(seconds, zone)
     return Times(seconds, offsets, np.isnan(seconds) & series.is_not_null().to_numpy(), style)
 
 
@@ -125,6 +125,13 @@ def read_plain_times(cells: Sequence[Any]) -> list[tuple[float, float]] | None:
         else:
             times.append((moment.timestamp(), IN_UTC if cell[-1] == "Z" else offset.total_seconds()))
     return times
+
+
+def offsets_in_zone(instants: Floats, zone: str) -> Floats:
+    """What the zone's clock is ahead of UTC at each instant, in seconds."""
+    whole = np.floor(instants)
+    moments = as_series(whole * 1e6).cast(pl.Int64).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+    return np.round(epoch_seconds(moments.dt.replace_time_zone(None)) - whole)
 
 
 def _zone_of(style: Style) -> float:

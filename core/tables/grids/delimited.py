@@ -76,6 +76,7 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Table:
     large = len(lines) >= HEAD_ROWS or len(text) > _SMALL_BYTES
     sample = [*rows[header.start :], *(_later_rows(text, offset, separator) if large else ())]
     width = max(map(len, [header.names or [""], *sample]))
+    width = max([width, *(column + 1 for column in header.body.valued)])
     limits.check_shape(max(count_lines(text) - SPARE_LINES, 0) if large else 0, width)
     cells = [*chain.from_iterable(sample[:: len(sample) * width // 3000 + 1])]
     source = Source(
@@ -86,7 +87,7 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Table:
     )
 
     grid: Grid
-    if large:
+    if large and offset < len(text):
         quick = not spaced and not _has_padded_quotes(lines[lines_above:], separator)
         # Text keeps a cell as it was written, but takes longer, so the plain columns skip it.
         frame = (

@@ -68,6 +68,12 @@ def test_a_later_row_is_read_by_its_own_clock_or_else_by_the_last():
     assert local_hours(winter, "2024-03-27T07:00Z", "2024-03-27T07:00+00:00") == [8, 8]
 
 
+def test_a_named_zone_tells_the_clock_beyond_the_training_rows():
+    encoding = prepared(table_from_frame(pl.DataFrame({"t": MOMENTS[:100], "y": LOAD[:100]}))).encoding
+    later = ["2023-07-01T06:00Z", "2030-10-27T00:59Z", "2030-10-27T01:00Z", "2030-07-01T08:00+01:00"]
+    assert local_hours(encoding, *later) == pytest.approx([8, 2 + 59 / 60, 2, 8])
+
+
 @pytest.mark.parametrize("zone", ["", "Z", "+00:00"])
 def test_a_log_in_utc_stays_in_utc(zone):
     encoding = encoding_of([f"{moment.astimezone(UTC):%FT%T}{zone}" for moment in MOMENTS])

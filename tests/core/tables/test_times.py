@@ -73,6 +73,11 @@ def test_digits_that_run_on_to_the_hour_are_times_under_the_name_of_one(form):
     assert moments([int(f"{each:{form}}") for each in expected], name="TIMESTAMP") == expected
 
 
+def test_recent_day_numbers_with_fractions_are_times_under_the_name_of_one():
+    assert moments([45292.25, 45293], name="time") == [datetime(2024, 1, 1, 6), datetime(2024, 1, 2)]
+    assert encoding_of([45292, 45293], "time").columns[0].kind == "number"
+
+
 def test_only_the_cells_that_end_a_day_gain_one():
     days = [datetime(2023, 1, 1) + timedelta(days=i) for i in range(250)]
     found = moments([*(f"{day:%F} 24:00" for day in days), "2024-01-10 12:00:30"])

@@ -80,6 +80,25 @@ def test_every_fit_option_reaches_the_model():
     assert summary["metrics"]["measured_on"] == "test"
 
 
+def test_the_options_of_reading_and_ignore_reach_the_table():
+    rows = "".join(f"{x},{x % 3},{2 * x}\n" for x in range(30))
+    Path("log.csv").write_text(f"Журнал\n7,5,3\n{rows}", encoding="cp1251")
+    reading = ["--header-row", 2, "--encoding", "cp1251"]
+    fitted = rsvr(
+        "fit", "log.csv", "--target", 3, "--ignore", 5, "--out", "m", "--summary", "s.json", *reading
+    )
+    assert "Журнал" in fitted.stderr
+    assert json.loads(Path("s.json").read_text())["features"] == ["7"]
+    for command in ("predict", "score"):
+        assert csv(rsvr(command, "m", "log.csv", *reading))["prediction"][10] == pytest.approx(20, abs=0.1)
+
+
+def test_a_second_target_is_refused():
+    result = rsvr("fit", "line.csv", "--target", "x", "--target", "y", "--out", "m")
+    assert (result.exit_code, Path("m").exists()) == (2, False)
+    assert "more than once" in result.stderr
+
+
 def test_predict_keeps_the_table_and_adds_bounds(model):
     table = csv(rsvr("predict", model, "-", "--interval", 0.9, input="note,x\n=1+1,7\nfar,500\n"))
 
