@@ -34,7 +34,8 @@ def thread_count() -> int:
     if _limit:
         return _limit
     with _lock:
-        return min([cpu_quota(), *(_set_aside or _blas_threads())])
+        # The most of any library, since cvxopt brings a BLAS that is built for one thread.
+        return min(cpu_quota(), max(_set_aside or _blas_threads(), default=cpu_quota()))
 
 
 def limit_threads(count: int) -> None:

@@ -15,7 +15,11 @@ def four_cores(monkeypatch):
 
 
 def blas_threads():
-    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+    """Of numpy's and scipy's. That of cvxopt always has one."""
+    ours = [
+        each for each in threadpool_info() if each["user_api"] == "blas" and "cvxopt" not in each["filepath"]
+    ]
+    return {library["num_threads"] for library in ours}
 
 
 @pytest.mark.parametrize("limit", [1, 3, 2])
