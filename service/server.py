@@ -25,12 +25,14 @@ from rsvr.service.settings import Settings
 logger = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 3
+_OWN_FILES = 256
 _KEEP_ALIVE_SECONDS = 75  # longer than a load balancer's usual 60, so that it is the one to hang up
 _SWITCH_SECONDS = 0.0002  # the event loop waits this long each time it takes the GIL back from an upload
 
 
 def serve(settings: Settings, host: str, port: int, worker: bool) -> None:
     _check_keys(settings)
+    _allow_open_files(2 * settings.max_connections + _OWN_FILES)  # a socket each, and perhaps a body on disk
     with _bind(host, port, has_key=settings.api_key is not None) as listener, suppress(KeyboardInterrupt):
         configure_logging(settings.log_level)
         # uvicorn raises the signal again once it has stopped. As an exception, it lets the worker stop too.
@@ -71,6 +73,16 @@ class _Server(uvicorn.Server):
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._stopping.set()
         await super().shutdown(sockets)
+
+
+def _allow_open_files(count: int) -> None:
+    """Under the usual limit of 1,024, connections could leave none for the database and the fits."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < count:  # Linux writes "no limit" as -1.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (count if hard < 0 else min(count, hard), hard))
 
 
 def _check_keys(settings: Settings) -> None:

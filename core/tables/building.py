@@ -28,6 +28,8 @@ class Columnar:
 
 def table_from_rows(rows: Any, options: ReadOptions = INFER, limits: Limits = DEFAULT_LIMITS) -> Table:
     """From a list of dicts. A key that a row lacks is a missing value."""
+    if isinstance(rows, pl.DataFrame):  # as long JSON is parsed
+        return table_from_frame(rows, options, limits)
     return table_from_columns(_columns_by_key(rows, limits), options, limits)
 
 

@@ -140,7 +140,7 @@ class Received:
         """The outputs of `task(limits, envelope, data, *further)`, which a reader runs."""
         readers, claim = backend_of(self._request).readers, claim_of(self._request)
         inputs: tuple[bytes | Received, ...] = (orjson.dumps(tuple(self.envelope)), self, *further)
-        # The outputs are joined from pieces, and then decoded or stored.
+        # The outputs are held as they came, and as they are decoded or stored.
         run = partial(readers.run, task, *inputs, on_size=lambda size: claim.add(2 * size))
         if self._size < _LARGE_BYTES:
             return await to_thread.run_sync(run, limiter=_READING)

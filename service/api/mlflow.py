@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 import numpy as np
+import polars as pl
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
@@ -65,7 +66,7 @@ class Invocation(PredictOptions):
             return SentRows.by_position(data.data, reading, limits, labels=names)
         if isinstance(data, dict):
             return SentRows.by_column({name: _column(cells) for name, cells in data.items()}, reading, limits)
-        if isinstance(data, list) and data and isinstance(data[0], dict):
+        if isinstance(data, pl.DataFrame) or (isinstance(data, list) and data and isinstance(data[0], dict)):
             return SentRows.by_name(data, reading, limits)
         return SentRows.by_position(data, reading, limits)
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, TypeVar
 
+import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from rsvr.core.common.errors import InputError, TooLargeError
@@ -72,7 +73,7 @@ def _as_document(body: Body, schema: type[Options], limits: Limits) -> dict[str,
     """The body's keys, unless it is a file."""
     if _JSON_TYPE.match(body.envelope.media_type):
         document = parse_document(body.content, limits)
-        if isinstance(document, list) and "rows" in schema.json_only:
+        if isinstance(document, list | pl.DataFrame) and "rows" in schema.json_only:
             return {"rows": document}
         if not isinstance(document, dict):
             raise InputError("The body must be a JSON object.")

@@ -8,6 +8,7 @@ reader → parent   {"error", "kind"}; or {"sizes"}, then the outputs, in pieces
 """
 
 import gc
+import io
 import logging
 import os
 import pkgutil
@@ -32,12 +33,11 @@ def pieces_of(data: bytes) -> Iterator[memoryview]:
 
 def receive_parts(pipe: Connection, sizes: list[int]) -> list[bytes]:
     parts = []
-    for left in sizes:
-        pieces = []
-        while left:
-            pieces.append(pipe.recv_bytes())
-            left -= len(pieces[-1])
-        parts.append(b"".join(pieces))
+    for size in sizes:
+        part = io.BytesIO()
+        while part.tell() < size:
+            part.write(pipe.recv_bytes())
+        parts.append(part.getvalue())
     return parts
 
 

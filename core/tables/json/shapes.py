@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from rsvr.core.tables.building import Columnar, table_from_array, table_from_columns, table_from_rows
 from rsvr.core.tables.cells import as_series, sample_text
@@ -30,7 +31,7 @@ def read_json_file(text: bytes, options: ReadOptions, limits: Limits) -> Table:
 
 
 def _read_object(value: dict[str, Any], options: ReadOptions, limits: Limits) -> Table:
-    lists = [each for each in value.values() if isinstance(each, list | np.ndarray)]
+    lists = [each for each in value.values() if isinstance(each, list | np.ndarray | pl.DataFrame)]
     records = [each for each in lists if _row_type(each) is dict]
     if len(records) == 1:  # as in {"rows": [...]}
         return table_from_rows(records[0], options, limits)
@@ -66,6 +67,8 @@ def _read_matrix(rows: Any, options: ReadOptions, limits: Limits) -> Table:
 
 
 def _row_type(rows: Any) -> type | None:
+    if isinstance(rows, pl.DataFrame):
+        return dict
     return type(rows[0]) if len(rows) else None
 
 

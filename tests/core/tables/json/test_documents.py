@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -29,8 +30,12 @@ def parse_large(text):
     return parse_document(text.replace(", ", ",".ljust(LONG_LIST_BYTES // 250)).encode(), Limits())
 
 
+def as_lists(value):
+    return value.to_dicts() if isinstance(value, pl.DataFrame) else value.tolist()
+
+
 def plain(value):
-    return json.loads(json.dumps(value, default=np.ndarray.tolist), parse_constant=lambda _: None)
+    return json.loads(json.dumps(value, default=as_lists), parse_constant=lambda _: None)
 
 
 @settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -81,7 +86,7 @@ def test_faults_are_named_as_in_a_small_body(item, words):
         parse_large(f"[{'1, ' * 300}{item}]")
 
 
-ROWS = [{"a": row, "b:[": row / 7, 'c"': -row * 1e-9} for row in range(12_000)]
+ROWS = [{"a": row, "b:": row / 7, 'c"': -row * 1e-9} for row in range(12_000)]
 
 
 @pytest.mark.parametrize("copies", [1, 5000])
@@ -90,6 +95,42 @@ def test_a_bare_nan_is_a_gap_and_the_text_stays_text(copies):
     assert read_table(json.dumps(rows).encode()).frame.rows()[:2] == [(1.5, "NaN Road"), (None, "b")]
     X = [[1.5, np.nan], [None, 2.5]] * copies
     assert read_table(json.dumps(X).encode()).frame.rows()[:2] == [(1.5, None), (None, 2.5)]
+
+
+CHANGES = {
+    "none": {},
+    "another order": {9000: {"b:": 1.5, "a": 2, 'c"': 3.5}},
+    "another key": {9000: {"a1": 2, "b:": 1.5, 'c"': 3.5}},
+    "a key short": {0: {"a": 2, "b:": 1.5}},
+    "a null": {9000: ROWS[1] | {"b:": None}},
+    "a long code": {9000: ROWS[1] | {"a": 2**53 + 1}},
+    "a fraction": {9000: ROWS[1] | {"a": 0.5}},
+    "a truth value": {9000: ROWS[1] | {"a": True}},
+    "a nested cell": {9000: ROWS[1] | {"a": [1]}},
+    "a late column": {9000: ROWS[1] | {"late": 1}},
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+@pytest.mark.parametrize("indent", [None, 1])
+def test_rows_read_in_pieces_equal_rows_read_at_once(change, indent):
+    rows = [change.get(number, row) for number, row in enumerate(ROWS)]
+    parsed = parse_document(json.dumps({"rows": rows}, indent=indent).encode(), Limits())["rows"]
+    assert change or isinstance(parsed, pl.DataFrame)
+    assert_frame_equal(table_from_rows(parsed).frame, table_from_rows(rows).frame)
+
+
+def test_a_list_within_a_text_stays_text_and_a_repeated_key_is_found():
+    document = {"note": json.dumps([0.5] * 9000), "X": [0.5] * 9000}
+    assert plain(parse_document(json.dumps(document).encode(), Limits())) == document
+    with pytest.raises(InputError, match="'x1' is repeated"):
+        read_table(b"[" + b'{"x0":1,"x1":2},' * 5000 + b'{"x1":1,"x1":2}]')
+
+
+@pytest.mark.parametrize("item", ["1", "[1]", '{"a":1}'])
+def test_a_comma_too_many_is_found_at_the_end_of_a_piece(item):
+    with pytest.raises(InputError, match="not valid"):
+        parse_document(f"[{item},{' ' * 300_000}{item},]".encode(), Limits())
 
 
 def test_large_files_of_json_lines_and_of_mixed_lists():
