@@ -30,15 +30,15 @@ def parquet_of(column):
 
 
 @pytest.mark.parametrize(
-    "make", [lambda: gzip_of(b"\0", 4000), lambda: gzip_of(b"1,2\n", 4000), lambda: workbook_of(40)]
+    "make", [lambda: gzip_of(b"\0", 100), lambda: gzip_of(b"1,2\n", 100), lambda: workbook_of(40)]
 )
 def test_a_packed_file_is_unpacked_no_further_than_the_limit(make):
     data = make()
     tracemalloc.start()
     try:
         with pytest.raises(TooLargeError, match="limit"):
-            read_table(data, limits=Limits(max_bytes=10 * MB))
-        assert tracemalloc.get_traced_memory()[1] < 40 * MB
+            read_table(data, limits=Limits(max_bytes=30 * MB))
+        assert tracemalloc.get_traced_memory()[1] < 25 * MB
     finally:
         tracemalloc.stop()
 

@@ -88,7 +88,7 @@ GROWING = {
     "a shared string": lambda: workbook('<row><c t="s"><v>0</v></c></row>' * 100_000, "a" * 30_000),
     "a long level": lambda: parquet(z=long_level()),
     "a long level in lists": lambda: parquet(z=long_level().reshape((-1, 1)).arr.to_list()),
-    "gzip": lambda: gzip.compress(b"1,2\n" * MB) * 400,
+    "gzip": lambda: gzip.compress(b"1,2\n" * MB) * 100,
 }
 
 

@@ -53,4 +53,4 @@ def test_a_reader_outlives_bad_input_and_is_replaced_if_it_dies_or_freezes(event
 def test_a_program_reads_a_packed_file_under_the_same_limit():
     settings = Settings(api_memory_limit="150MiB")
     with pytest.raises(TooLargeError, match="memory limit of 50 MiB"):
-        transfer.read_within_limits(gzip.compress(bytes(8 << 20)) * 200, ReadOptions(), settings)
+        transfer.read_within_limits(gzip.compress(bytes(8 << 20)) * 60, ReadOptions(), settings)
