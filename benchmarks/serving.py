@@ -7,9 +7,11 @@ MLServer pins older libraries, so give it an environment of its own, with `mlser
 
 import argparse
 import io
+import socket
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -89,6 +91,31 @@ def during_a_fit(ours: httpx.Client, idle: Load, rows: int, seconds: int) -> Non
         "GET /predict while a fit runs",
         ["p99 idle, ms", "p99 with a fit, ms", "with a fit / idle"],
         [(idle.p99, busy.p99, busy.p99 / idle.p99)],
+    )
+
+
+def while_watched(ours: httpx.Client, seconds: int, watchers: int = 500) -> None:
+    """The job waits behind another, so that the load is the same with and without its watchers."""
+    endless = {"X": CASE.X, "y": CASE.y, "method": "rsvr", "params": {"epochs": 10**9, "tolerance": 0}}
+    jobs = [post(ours, "/fit?name=watched", as_json(endless)).headers["Location"] for _ in range(2)]
+    alone = run_wrk(ours, QUERY, seconds)
+    key = ours.headers["Authorization"]
+    with ExitStack() as stack:
+        for _ in range(watchers):
+            wire = stack.enter_context(
+                socket.create_connection((ours.base_url.host, ours.base_url.port or 80))
+            )
+            wire.sendall(
+                f"GET {jobs[1]}/events HTTP/1.1\r\nHost: rsvr\r\nAuthorization: {key}\r\n\r\n".encode()
+            )
+            wire.recv(1)
+        watched = run_wrk(ours, QUERY, seconds)
+    for job in reversed(jobs):
+        ours.post(f"{job}/cancel")
+    print_table(
+        f"GET /predict beside a fit, while {watchers} clients watch a job",
+        ["p99 unwatched, ms", "p99 watched, ms", "rate watched / unwatched"],
+        [(alone.p99, watched.p99, watched.rate / alone.rate)],
     )
 
 
@@ -175,6 +202,7 @@ def main() -> None:
         small_fit(ours)
         large_batch(ours, options.rows)
         during_a_fit(ours, idle, options.rows, options.seconds)
+        while_watched(ours, options.seconds)
         during_an_upload(ours, options.rows)
 
 
