@@ -76,6 +76,10 @@ def _case(curve: Curve, width: int, fault: Fault, noise: float | Curve = 0.3) ->
     return make
 
 
+def shifted_run(share: float) -> Callable[[int], Case]:
+    return _case(_wave, 1, _run(share, lambda y: y + 10))
+
+
 def _skewed(X: Floats) -> Floats:
     return np.exp(_surface(X) / 4 - 5)
 
@@ -93,7 +97,7 @@ FAULTS: dict[str, Callable[[int], Case]] = {
     ),
     "stuck for 25% of a curve": _case(_wave, 1, _run(0.25, lambda y: y[0])),
     "stuck for 30% of a surface": _case(_surface, 4, _run(0.3, lambda y: y[0])),
-    "a shifted run, 15% of a curve": _case(_wave, 1, _run(0.15, lambda y: y + 10)),
+    "a shifted run, 15% of a curve": shifted_run(0.15),
     "a shifted run, 15% of a surface": _case(_surface, 4, _run(0.15, lambda y: y + 15)),
     "6 wild feature values, 10% shifted": _case(_surface, 4, _wild_features),
     "a skewed target, 10% shifted": _case(_skewed, 4, _shifted(0.1, -1, 1), lambda X: 0.1 * _skewed(X)),

@@ -88,7 +88,7 @@ def methods(sizes: list[int]) -> None:
         fitting = milliseconds(lambda: done.append(Training(table, options)))
         X = done[0].encoding.encode(table).X
         label = ", ".join([method, *(f"{name} {value}" for name, value in params.items())])
-        return label, rows, fitting, milliseconds(lambda: done[0].network.predict(X))
+        return label, rows, fitting, milliseconds(lambda: done[0].function.predict(X))
 
     sizes = sorted({min(size, MOST_NAMED_ROWS) for size in sizes})
     print_table(

@@ -11,7 +11,8 @@ from rsvr.core.common.arrays import Floats
 from rsvr.core.fitting.contract import Fit, Sample
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.published import arrbfn, rsvr
-from rsvr.core.model.network import Predictor
+from rsvr.core.model.function import Function
+from rsvr.core.model.network import Network
 
 REFERENCE = Path(__file__).parent / "reference"
 SHIFTS = {25: -0.5, 13: 0.4, 36: 0.3}
@@ -29,7 +30,7 @@ class Experiment:
         self.train.y[list(SHIFTS)] += list(SHIFTS.values())
         self._small_epsilon = small_epsilon
 
-    def rmse(self, network: Predictor) -> float:
+    def rmse(self, network: Network | Function) -> float:
         return float(np.sqrt(np.mean((network.predict(self.test.X) - self.test.y) ** 2)))
 
     def fit_rsvr(self, loss: str, tau: float, C: float, test: Sample | None = None) -> Fit:

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 
-def _scaled(regressor: Any) -> Any:
+def scaled(regressor: Any) -> Any:
     return TransformedTargetRegressor(
         make_pipeline(StandardScaler(), regressor), transformer=StandardScaler()
     )
@@ -20,14 +20,14 @@ def _scaled(regressor: Any) -> Any:
 
 def _grid_search(features: int) -> Any:
     grid = {"C": [1, 10, 100], "gamma": [gamma / features for gamma in (0.1, 0.4, 1.6)]}
-    return _scaled(GridSearchCV(SVR(epsilon=0.05), grid, cv=3, scoring="neg_mean_absolute_error", n_jobs=-1))
+    return scaled(GridSearchCV(SVR(epsilon=0.05), grid, cv=3, scoring="neg_mean_absolute_error", n_jobs=-1))
 
 
 PEERS: dict[str, Callable[[int], Any]] = {
-    "SVR": lambda features: _scaled(SVR()),
+    "SVR": lambda features: scaled(SVR()),
     "grid SVR": _grid_search,
     "CatBoost": lambda features: CatBoostRegressor(loss_function="MAE", verbose=0, allow_writing_files=False),
-    "LightGBM": lambda features: _scaled(
+    "LightGBM": lambda features: scaled(
         LGBMRegressor(objective="huber", alpha=0.3, n_estimators=500, verbose=-1)
     ),
 }

@@ -49,7 +49,7 @@ def air_quality(folder: Path, seed: int) -> float:
 
 def sinc() -> str:
     model = RobustSVR().fit(SINC.train.X, SINC.train.y)
-    error = SINC.rmse(model.model_.network)
+    error = SINC.rmse(model.model_.function)
     return f"{error:.1g}; rows {', '.join(map(str, np.flatnonzero(model.outliers_)))}"
 
 

@@ -1,13 +1,14 @@
 """The four methods as scikit-learn regressors, on the same code as the service."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
@@ -17,13 +18,17 @@ from rsvr.core.common.wording import describe_violations
 from rsvr.core.features.encoding import Encoded, Encoding
 from rsvr.core.fitting.params import BiasRule, LossName, Params
 from rsvr.core.formats.archive import dump_model, load_model
-from rsvr.core.model.kinds import KernelName, MethodName
+from rsvr.core.model.kinds import Estimate, KernelName, MethodName
 from rsvr.core.model.model import Model
+from rsvr.core.model.scoring import Scorer, Scores
+from rsvr.core.model.summary import Event, ScoreOptions
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import Table, table_from_array, table_from_frame
 from rsvr.core.tables.frames import own_column
 from rsvr.core.training import Training
+
+Schema = TypeVar("Schema", bound=BaseModel)
 
 _parameters = dataclass(kw_only=True, eq=False, repr=False)
 
@@ -44,12 +49,15 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     knee: float | None = None
     bias: BiasRule | None = None
     solver_tolerance: float | None = None
+    ignore: Sequence[str] | None = None
+    time: str | None = None
+    group: str | None = None
 
     def fit(self, X: Any, y: ArrayLike | str, sample_weight: ArrayLike | None = None) -> Self:
         """`y` holds the targets, or names a column of the frame. Rows with no target are skipped."""
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        params = self._params()
+        given = self._options()
         if _has_names(X):
             table = table_from_frame(X)
             target = own_column(y, X)
@@ -65,7 +73,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             weight = _unused("sample_weight", table)
             weights = np.full(len(table), sample_weight) if np.isscalar(sample_weight) else sample_weight
             extra[weight] = check_array(weights, dtype=np.float64, ensure_2d=False, input_name=weight)
-        options = FitOptions(target=target, weight=weight, method=self._method, params=params)
+        options = _validated(FitOptions, target=target, weight=weight, **given)
         # A copy, since the verdicts are worked out only when they are asked for.
         table = table.with_columns(extra).take(np.arange(len(table)))
         self._fitted: Training | Model = Training(table, options)
@@ -76,25 +84,35 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         rows = self._encode(X)
-        return self._fitted.network.predict(rows.X)
+        return self._fitted.function.predict(rows.X)
 
     def predict_interval(self, X: Any, interval: float = 0.9) -> Floats:
         """For each row, the lower and upper bounds that hold this share of sound targets."""
-        prediction = self.model_.predict(self._encode(X), float(interval))
+        prediction = self._scorer.predict(self._encode(X), float(interval))
         return np.column_stack([np.asarray(prediction.lower), np.asarray(prediction.upper)])
 
     def out_of_range(self, X: Any) -> Mask:
         """Which rows are unlike the training data: far from it, or with a new category."""
-        return self.model_.predict(self._encode(X)).out_of_range
+        return self._scorer.predict(self._encode(X)).out_of_range
 
-    def judge(self, X: Any, y: ArrayLike | str) -> Verdicts:
-        """A prediction, a score and a verdict for each new row, as the training rows got."""
+    def judge(
+        self,
+        X: Any,
+        y: ArrayLike | str,
+        side: Literal["low", "high"] | None = None,
+        false_alarms: float | None = None,
+        interval: float = 0.9,
+    ) -> Scores:
+        """A verdict for each new row, the `events` among them, and a `summary` of their errors and totals."""
+        options = _validated(ScoreOptions, side=side, false_alarms=false_alarms, interval=interval)
         table, target = self._table(X), self._fitted.encoding.target
         column = own_column(y, X) if _has_names(X) else None
         if column == target:
-            return self.model_.score(table)
+            return self._scorer.score(table, options)
         others = Table({name: cells for name, cells in table.cells.items() if name != target}, table.source)
-        return self.model_.score(others.with_columns({target: _targets(y if column is None else X[column])}))
+        return self._scorer.score(
+            others.with_columns({target: _targets(y if column is None else X[column])}), options
+        )
 
     @property
     def outliers_(self) -> Mask:
@@ -105,6 +123,16 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def outlier_scores_(self) -> Floats:
         """Each training row's error, in local noise levels."""
         return self._training().verdicts.score
+
+    @property
+    def verdicts_(self) -> Verdicts:
+        """All that is said of each training row, such as its `probability` and its `reason`."""
+        return self._training().verdicts
+
+    @property
+    def events_(self) -> list[Event]:
+        """The stretches of training rows that are wrong as a whole."""
+        return self._training().verdicts.events
 
     @property
     def model_(self) -> Model:
@@ -133,17 +161,25 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
+    @property
+    def _scorer(self) -> Scorer:
+        check_is_fitted(self)
+        return self._fitted.scorer
+
     def _training(self) -> Training:
         check_is_fitted(self)
         if isinstance(self._fitted, Model):
             raise AttributeError("A model file holds no training rows. To judge rows, use `judge`.")
         return self._fitted
 
-    def _params(self) -> Params:
-        try:
-            return Params(**{name: np.asarray(value).tolist() for name, value in self.get_params().items()})
-        except ValidationError as error:
-            raise InputError(describe_violations(error.errors())) from None
+    def _options(self) -> dict[str, Any]:
+        """The parameters, as the service takes them."""
+        given = {name: value for name, value in self.get_params().items() if value is not None}
+        options = {name: given.pop(name) for name in given.keys() - Params.model_fields.keys()}
+        if isinstance(options.get("ignore"), str):
+            options["ignore"] = [options["ignore"]]
+        params = _validated(Params, **{name: np.asarray(value).tolist() for name, value in given.items()})
+        return {"method": self._method, "params": params, **options}
 
     def _encode(self, X: Any) -> Encoded:
         table = self._table(X)
@@ -205,10 +241,20 @@ class RobustSVR(_Refined):
     _method = "auto"
 
     outlier_fraction: float | None = None
+    estimate: Estimate | None = None
+    monotone: Mapping[str, Literal["up", "down"]] | None = None
+    bounds: tuple[float | None, float | None] | None = None
 
 
 class FitWarning(UserWarning):
     """What the service would list under a job's `warnings`."""
+
+
+def _validated(schema: type[Schema], **fields: Any) -> Schema:
+    try:
+        return schema(**fields)
+    except ValidationError as error:
+        raise InputError(describe_violations(error.errors())) from None
 
 
 def _has_names(X: Any) -> bool:

@@ -1,42 +1,39 @@
 """From a table and options to a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from rsvr.core.common.arrays import Floats, Indices, spread_rows
+from rsvr.core.common.arrays import Floats
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.common.scales import target_scale
 from rsvr.core.features.dataset import Dataset, prepare
-from rsvr.core.features.encoding import Encoding
-from rsvr.core.fitting import auto
-from rsvr.core.fitting.calibration import calibrate
-from rsvr.core.fitting.contract import HeldOut, Method, Sample
-from rsvr.core.fitting.metrics import Trial, relevance
+from rsvr.core.features.encoding import Encoded, Encoding
+from rsvr.core.fitting import auto, findings
+from rsvr.core.fitting.contract import Sample, Task
+from rsvr.core.fitting.copies import originals
+from rsvr.core.fitting.extent import domain_of
+from rsvr.core.fitting.judging import Judging
+from rsvr.core.fitting.methods import METHODS
+from rsvr.core.fitting.metrics import measure, relevance
 from rsvr.core.fitting.params import Params
-from rsvr.core.fitting.published import arrbfn, rsvr, svr
 from rsvr.core.fitting.solvers import smo
-from rsvr.core.model.domain import Domain
-from rsvr.core.model.judge import Judge
-from rsvr.core.model.kinds import MethodName
-from rsvr.core.model.model import Model, judge_table
-from rsvr.core.model.network import Predictor
-from rsvr.core.model.summary import DataSummary, Summary
+from rsvr.core.fitting.task import spread_widths, task_of
+from rsvr.core.fitting.trials import MOST_FITTED, Split, Trial, Trials, fit_with
+from rsvr.core.model.judge import Weighed
+from rsvr.core.model.model import Model
+from rsvr.core.model.scoring import Scorer
+from rsvr.core.model.summary import DataSummary, Metrics, ScoreOptions, Summary
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import Limits, Table
 
-METHODS: dict[MethodName, Method] = {"auto": auto, "svr": svr, "rsvr": rsvr, "arrbfn": arrbfn}
-
-_FOLDS = 5
-# Further folds are fitted until this many rows have been held out.
-_ENOUGH_TO_MEASURE, _ENOUGH_TO_CALIBRATE = 20, 200
+_FEW_ROWS = 150  # under this, tuning flatters the left-out errors so much that the metrics take fresh fits
 _SET_UP_ROWS = 200_000  # a fit's fixed cost is about that of so many rows
 _WILDEST = 1e40
-_MOST_TRIAL_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -51,9 +48,9 @@ def check(
 ) -> list[str]:
     """Refuse whatever can be refused before the fit, and give the table's warnings."""
     dataset = prepare(table, options, limits)
-    _checked_params(dataset, options)
+    _checked(dataset, options)
     if test is not None:
-        _test_sample(dataset.encoding, test)
+        _test_rows(dataset.encoding, test)
     return dataset.warnings
 
 
@@ -61,7 +58,7 @@ def train(
     table: Table, options: FitOptions, test: Table | None = None, progress: Progress = silent
 ) -> Trained:
     training = Training(table, options, test, progress)
-    return Trained(training.model, training.verdicts)
+    return Trained(training.model, replace(training.verdicts, held_out=training.held_out))
 
 
 class Training:
@@ -72,111 +69,137 @@ class Training:
     ) -> None:
         progress("prepare", 0.0)
         self._table, self._method, self._progress = table, options.method, progress
-        self._dataset = dataset = prepare(table, options)
-        self._params = _checked_params(dataset, options)
-        self._sample = Sample(dataset.X, _tamed(dataset.y), dataset.weights)
-        self._test = None if test is None else _test_sample(dataset.encoding, test)
-        self.encoding = dataset.encoding
-        fitting, self._measuring, self._judging = _stages(progress, len(dataset.y))
-        self.fit = METHODS[self._method].fit(self._sample, self._params, self._test, fitting)
-
-    @property
-    def network(self) -> Predictor:
-        return self.fit.network
+        whole = prepare(table, options)
+        params, task = _checked(whole, options)
+        self.encoding, self._rows_used, self._target_mean = (
+            whole.encoding,
+            len(whole.y),
+            float(_tamed(whole.y).mean()),
+        )
+        self._dataset = dataset = _arranged(whole, adds_weights=bool(params.given))
+        sample = Sample(dataset.X, _tamed(dataset.y), dataset.weights, task)
+        self._test = None if test is None else _test_rows(dataset.encoding, test)
+        fitting, self._measuring, self._scoring = _stages(progress, len(sample))
+        self.fit = fit_with(METHODS[self._method], sample, params, self._test and self._test[1], fitting)
+        self.function = self.fit.function
+        self._trials = Trials(self._method, params, sample, self.fit)
+        self._judging = Judging(self._trials, dataset, self._measuring)
 
     @property
     def warnings(self) -> list[str]:
-        return self._dataset.warnings + self.fit.warnings
+        return self._dataset.warnings + self.fit.warnings + findings.stretches(self._dataset, self.fit)
 
-    @cached_property
-    def judge(self) -> Judge:
-        held_out = self.fit.held_out or HeldOut(self._held_out[0], self._held_out[1].model)
-        domain, sample = Domain.of(self._sample.X), self._sample.take(held_out.rows)
-        return calibrate(domain, sample.X, sample.y, held_out.predictions, held_out.known_faults)
+    @property
+    def scorer(self) -> Scorer:
+        return Scorer(self.encoding, self.function, self._judging.judge)
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        return judge_table(
-            self._table, self.encoding, self.network, self.judge, self._judging, as_trained=True
+        dataset, set_aside = self._dataset, np.zeros(len(self._table), dtype=np.bool_)
+        for rows, _ in self.fit.insight.set_aside if self.fit.insight else ():
+            set_aside[dataset.rows[rows]] = True
+        scores = self.scorer.score(self._table, ScoreOptions(), set_aside, self._scoring)
+        return replace(
+            scores, events=findings.with_new_states(scores.events, dataset, self._trials.sample, self.fit)
         )
+
+    @property
+    def held_out(self) -> Floats:
+        """For each row of the table that a trial measured, its prediction there."""
+        trial = self._trial if self._test is None else self._judging.later or self._judging.near
+        predictions = np.full(len(self._table), np.nan)
+        predictions[self._dataset.rows[trial.rows]] = (
+            trial.predictions
+        )  # the nearest origin has the last word
+        return predictions
 
     @cached_property
     def model(self) -> Model:
-        fit, dataset, encoding = self.fit, self._dataset, self.encoding
-        test = self._test
-        trial = self._held_out[1] if test is None else Trial.of("test", test, fit, len(self._sample))
-        _, flagged = self.judge.weigh(trial.sample.X, trial.sample.y, trial.model)
+        fit, encoding, metrics = self.fit, self.encoding, self._metrics()
+        share = findings.flagged_share(self.verdicts, self._judging.judge.usual)
         summary = Summary(
             method=self._method,
             params=fit.params.model_dump(exclude_none=True),
             target=encoding.target,
             features=encoding.features,
-            centres=fit.network.centre_count,
-            metrics=trial.metrics(~flagged, relevance(fit, dataset.X, encoding.features, encoding.owners)),
+            centres=self.function.centre_count,
+            metrics=metrics,
             data=DataSummary(
-                rows_read=dataset.rows_read,
-                rows_used=len(dataset.y),
-                target_mean=float(self._sample.y.mean()),
+                rows_read=len(self._table),
+                rows_used=self._rows_used,
+                target_mean=self._target_mean,
                 rows_flagged=int(self.verdicts.outlier.sum()),
+                flagged_share_of_total=share,
             ),
             history=fit.history,
-            warnings=self.warnings,
+            warnings=self.warnings + findings.large_share(share, self.verdicts, encoding.target),
         )
         self._progress("done", 1.0)
-        return Model(encoding, fit.network, fit.start, self.judge, summary)
+        return Model(encoding, self.function, fit.start, self._judging.judge, summary)
 
     @cached_property
-    def _held_out(self) -> tuple[Indices, Trial]:
-        """Fit again from the given params alone, without some rows, and predict those."""
-        sample = self._sample
-        if len(sample) < _FOLDS:
-            return np.arange(len(sample)), Trial.of("training", sample, self.fit, len(sample))
-        shuffled = np.random.default_rng(0).permutation(spread_rows(len(sample), _MOST_TRIAL_ROWS))
-        folds = np.array_split(shuffled, _FOLDS)
-        enough = _ENOUGH_TO_MEASURE if self.fit.held_out else _ENOUGH_TO_CALIBRATE
-        folds = folds[: -(-enough // len(folds[0]))]
-        model, start = [], []
-        for done, fold in enumerate(folds):
-            rest = sample.take(np.setdiff1d(shuffled, fold))
-            progress = span(self._measuring, done / len(folds), (done + 1) / len(folds), "measure")
-            fit = METHODS[self._method].fit(rest, self._params, None, progress)
-            model.append(fit.network.predict(sample.X[fold]))
-            start.append(fit.start.predict(sample.X[fold]))
-        rows = np.concatenate(folds)
-        return rows, Trial(
-            "held_out", sample.take(rows), len(rest), np.concatenate(model), np.concatenate(start)
+    def _trial(self) -> Trial:
+        judging = self._judging
+        if trial := judging.other_groups or judging.later:
+            return trial
+        is_flattered = self.fit.insight and len(self._dataset.y) < _FEW_ROWS
+        return self._trials.shuffled(self._measuring) if is_flattered else judging.near
+
+    def _metrics(self) -> Metrics:
+        encoding, sample = self.encoding, self._trials.sample
+        shares = relevance(self.function, sample.X, encoding.features, encoding.owners)
+        if self._test is None:
+            trial = self._trial
+            return measure(
+                self._trials, trial, trial.measured(sample), self._judging.weighed_trial(trial), shares
+            )
+        rows, test = self._test
+        predictions, split = (
+            self.function.predict(rows.X),
+            Split(np.ones(len(sample), np.bool_), np.arange(0), rows.X),
         )
+        trial = Trial("test", [split], predictions, self.fit.start.predict(rows.X), len(sample))
+        weighed = Weighed(*self._judging.judge.weigh(rows, test.y, predictions, ScoreOptions(), False))
+        return measure(self._trials, trial, test, weighed, shares)
+
+
+def _checked(dataset: Dataset, options: FitOptions) -> tuple[Params, Task]:
+    METHODS[options.method].check(options.params, len(dataset.y))
+    task = task_of(dataset.encoding, options.method, options)
+    return spread_widths(options.params, dataset.encoding), task
+
+
+def _arranged(dataset: Dataset, adds_weights: bool) -> Dataset:
+    """In the order of time, with copies counted once. Under given params they keep their weight."""
+    if dataset.order.times is not None:
+        dataset = dataset.take(dataset.order.sorting(len(dataset.y)))
+    if (copies := originals(dataset.X, dataset.y)) is None:
+        return dataset
+    kept, stand_ins = copies
+    weights = np.bincount(stand_ins, dataset.weights)[kept] / (
+        1 if adds_weights else np.bincount(stand_ins)[kept]
+    )
+    if len(kept) < 2:
+        return dataset
+    note = f"{len(dataset.y) - len(kept):,} rows only repeat other rows, so they were not counted again."
+    return replace(dataset.take(kept), weights=weights, warnings=[*dataset.warnings, note])
 
 
 def _stages(progress: Progress, rows: int) -> list[Progress]:
-    """For the fit, the held-out fit and the verdicts, each about as long as its work."""
-    ends = np.cumsum([0, rows + _SET_UP_ROWS, min(rows, _MOST_TRIAL_ROWS) + _SET_UP_ROWS, rows / 3])
+    """For the fit, the trials and the verdicts, each about as long as its work."""
+    ends = np.cumsum([0, rows + _SET_UP_ROWS, (min(rows, MOST_FITTED) + _SET_UP_ROWS) / 8, rows / 3])
     return [span(progress, *pair) for pair in pairwise(0.02 + 0.97 * ends / ends[-1])]
 
 
-def _checked_params(dataset: Dataset, options: FitOptions) -> Params:
-    """The given params, with a list of widths spread over the columns that encode each feature."""
-    params, encoding = options.params, dataset.encoding
-    METHODS[options.method].check(params, len(dataset.y))
-    if not isinstance(params.tau, list) or len(params.tau) == dataset.X.shape[1]:
-        return params
-    if len(params.tau) != len(encoding.features):
-        raise InputError(
-            f"'tau' has {len(params.tau)} widths, but the model uses {len(encoding.features)} features. "
-            "Give one number, or one for each feature."
-        )
-    return params.model_copy(update={"tau": [params.tau[owner] for owner in encoding.owners]})
-
-
-def _test_sample(encoding: Encoding, test: Table) -> Sample:
+def _test_rows(encoding: Encoding, test: Table) -> tuple[Encoded, Sample]:
     try:
-        X, y = encoding.encode(test).X, encoding.targets(test)
+        rows, y = encoding.encode(test), encoding.targets(test)
     except InputError as error:
         raise InputError(f"In 'test': {error}") from error
     known = ~np.isnan(y)
     if not known.any():
         raise InputError(f"No row of 'test' has a value for {encoding.target!r}.")
-    return Sample(X[known], _tamed(y[known]), np.ones(known.sum()))
+    return rows.take(known), Sample(rows.X[known], _tamed(y[known]), np.ones(known.sum()))
 
 
 def _tamed(y: Floats) -> Floats:
@@ -190,10 +213,11 @@ def _tamed(y: Floats) -> Floats:
 def warm_up() -> None:
     """Run every compiled loop once, so that the first real fit does not wait. It starts no thread."""
     smo.warm_up()
+    auto.warm_up()
     x = np.linspace(-3, 3, 24)
     sample = Sample(np.c_[x, x**2], np.sin(x) + (x == x[5]), np.ones(len(x)))
     for name, method in METHODS.items():
-        fit = method.fit(sample, Params(epochs=None if name == "svr" else 2), None, silent)
-        predictions = fit.network.predict(sample.X)
-        judge = calibrate(Domain.of(sample.X), sample.X, sample.y, predictions)
-        judge.weigh(sample.X, sample.y, predictions)
+        method.fit(sample, Params(epochs=None if name == "svr" else 2), None, silent).function.predict(
+            sample.X
+        )
+    domain_of(sample.X, sample.features).remoteness(sample.X)

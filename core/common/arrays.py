@@ -1,4 +1,4 @@
-"""Names for the array types, and two helpers that every part uses."""
+"""Names for the array types, and the helpers that every part uses."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,6 +6,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+
+LARGEST = float(np.finfo(np.float64).max)
+"""Stands for an open end, since a model file holds only finite numbers."""
 
 
 def require_shape(name: str, array: Floats, *shape: int) -> None:
@@ -19,3 +22,9 @@ def spread_rows(count: int, most: int) -> Indices:
     if count <= most:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def runs(chosen: Mask) -> list[tuple[int, int]]:
+    """The first row of each run of chosen ones, and the row after its last."""
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 ColumnType = Literal["number", "category", "time"]
+NO_TIME = "none"
 
 
 class ColumnOptions(BaseModel):
@@ -22,5 +23,13 @@ class ColumnOptions(BaseModel):
     )
     types: dict[str, ColumnType] = Field(
         default_factory=dict, description="Overrules the type inferred for a column."
+    )
+    time: str | None = Field(
+        default=None,
+        description="The column that orders the rows; by default, the table's dates. `none` for no order.",
+    )
+    group: str | None = Field(
+        default=None,
+        description="A column, such as a patient, whose levels are held out whole to measure errors.",
     )
     weight: str | None = Field(default=None, description="A column of row weights.")

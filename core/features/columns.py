@@ -24,6 +24,9 @@ from rsvr.core.tables.read_options import DateOrder
 from rsvr.core.tables.table import Source
 from rsvr.core.tables.times import DAY, FIRST_YEAR, IN_UTC, Scale, Style, read_plain_times, read_times
 
+WEEKEND = (2, 3)
+"""Days of the week, counted from 1 January 1970, a Thursday."""
+
 
 class _Column(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -108,6 +111,7 @@ class TimeColumn(_Continuous):
     origin: float  # the first moment in training
     last: float
     cycles: list[Annotated[float, Field(ge=1)]] = Field(max_length=8)  # periods, in seconds
+    weekend: bool = False  # after the cycles come indicators of Saturday and of Sunday
     clock: bool = False  # t counts from midnight, not from 1970
     order: DateOrder | None = None
     scale: Scale | None = None
@@ -116,7 +120,7 @@ class TimeColumn(_Continuous):
 
     @property
     def width(self) -> int:
-        return 1 + 2 * len(self.cycles) + self.gaps
+        return 1 + 2 * len(self.cycles) + 2 * self.weekend + self.gaps
 
     def read(self, cells: Cells, source: Source, lenient: bool = False) -> Floats:
         style = Style(self.clock, self.order, self.scale, self.first_year)
@@ -152,7 +156,9 @@ class TimeColumn(_Continuous):
             local[missing] = elapsed[missing] + self._placed(np.array([self.fill]))[1]
         angles = [local * (2 * math.pi / period) for period in self.cycles]
         waves = (wave(angle) for angle in angles for wave in (np.sin, np.cos))
-        return self._marked([elapsed / DAY, *waves], missing)
+        weekdays = np.floor((local + self.origin) / DAY) % 7 if self.weekend else None
+        weekend = [] if weekdays is None else [1.0 * (weekdays == day) for day in WEEKEND]
+        return self._marked([elapsed / DAY, *waves, *weekend], missing)
 
     def _placed(self, values: Floats) -> tuple[Floats, Floats | float]:
         seconds, stated = (values, np.full(len(values), IN_UTC)) if values.ndim == 1 else values.T

@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices
 from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.common.wording import count, listing, quote
-from rsvr.core.features.column_options import ColumnOptions
+from rsvr.core.features.column_options import NO_TIME, ColumnOptions, ColumnType
 from rsvr.core.features.encoding import Encoding
 from rsvr.core.features.examining import Candidate, Finding
 from rsvr.core.features.roles import read_target, read_weights
+from rsvr.core.features.timeline import Order, find_timeline
 from rsvr.core.features.usefulness import CONSTANT, EMPTY, mirrors_target
 from rsvr.core.tables.cells import describe_cells, filter_cells, map_if_long
 from rsvr.core.tables.limits import Limits
@@ -32,7 +34,17 @@ class Dataset:
     weights: Floats
     rows: Indices  # each row's number in the table
     rows_read: int
+    order: Order
+    groups: Indices | None
     warnings: list[str]
+
+    def take(self, rows: Indices) -> "Dataset":
+        def some(values: Any) -> Any:
+            return None if values is None else values[rows]
+
+        arrays = (self.X[rows], self.y[rows], self.weights[rows], self.rows[rows])
+        order = Order(*map(some, self.order))
+        return Dataset(self.encoding, *arrays, self.rows_read, order, some(self.groups), self.warnings)
 
 
 def prepare(table: Table, options: ColumnOptions, limits: Limits | None = None) -> Dataset:
@@ -58,6 +70,12 @@ def prepare(table: Table, options: ColumnOptions, limits: Limits | None = None) 
         raise InputError(f"The table has no column to predict {quote(target)} from.")
     findings = _examine(table, candidates, options, rows, y)
     left_out = _left_out(findings, options)
+    timeline, roles = find_timeline(
+        {name: finding for name, finding in findings.items() if name not in left_out},
+        options,
+        lambda name, kind: _examine(table, [name], options, rows, y, kind)[name],
+    )
+    findings |= {name: finding for name, finding in roles.items() if name in findings}
     used = [finding for name, finding in findings.items() if name not in left_out]
     encoding = Encoding(
         target=target,
@@ -65,13 +83,16 @@ def prepare(table: Table, options: ColumnOptions, limits: Limits | None = None) 
         inputs=inputs,
         columns=[finding.column for finding in used],
         ignored=options.ignore,
+        timeline=timeline,
         notes={name: _note(name, options, findings, left_out) for name in table.columns},
     )
     if limits is not None:
         _check_size(encoding, len(table), limits)
     X = _training_matrix(encoding, used)
     warnings += _column_warnings(findings, left_out, encoding, X, y)
-    return Dataset(encoding, X, y, weights, rows, len(table), warnings)
+    order = Order.of(timeline, {name: (finding.column, finding.values) for name, finding in roles.items()})
+    groups = None if timeline.group is None else roles[timeline.group].values.astype(np.int64)
+    return Dataset(encoding, X, y, weights, rows, len(table), order, groups, warnings)
 
 
 def _with_exact_names(options: ColumnOptions, table: Table) -> ColumnOptions:
@@ -100,7 +121,14 @@ def _with_exact_names(options: ColumnOptions, table: Table) -> ColumnOptions:
         raise InputError(
             f"The target {quote(target)} must be a number, but types makes it a {types[target]}."
         )
-    return ColumnOptions(target=target, features=features, ignore=ignore, types=types, weight=weight)
+    is_unordered = options.time == NO_TIME
+    time = options.time if options.time is None or is_unordered else exact(options.time, "time")
+    group = None if options.group is None else exact(options.group, "group")
+    if target in (time, group) or (time is not None and time == group):
+        raise InputError("The target, the time and the group must be three different columns.")
+    return ColumnOptions(
+        target=target, features=features, ignore=ignore, types=types, time=time, group=group, weight=weight
+    )
 
 
 def _check_size(encoding: Encoding, rows: int, limits: Limits) -> None:
@@ -134,7 +162,12 @@ def _rows_to_fit(
 
 
 def _examine(
-    table: Table, names: list[str], options: ColumnOptions, rows: Indices, y: Floats
+    table: Table,
+    names: list[str],
+    options: ColumnOptions,
+    rows: Indices,
+    y: Floats,
+    kind: ColumnType | None = None,
 ) -> dict[str, Finding]:
     fitted = np.zeros(len(table), dtype=np.bool_)
     fitted[rows] = True
@@ -143,7 +176,7 @@ def _examine(
         cells = table.cells[name] if len(rows) == len(table) else filter_cells(table.cells[name], fitted)
         declared = options.types.get(name, "category" if name in table.source.categorical else None)
         try:
-            return Candidate(name, cells, table.source, rows, y).examine(declared)
+            return Candidate(name, cells, table.source, rows, y).examine(kind or declared)
         except InputError as error:
             return error  # so that the first column's is raised, whichever thread is quicker
 

@@ -15,6 +15,7 @@ from rsvr.core.common.parallel import blocks
 from rsvr.core.common.wording import count, listing, quote
 from rsvr.core.features.columns import Column, NumberColumn
 from rsvr.core.features.roles import read_target
+from rsvr.core.features.timeline import Order, Timeline
 from rsvr.core.tables.building import Columnar, split_columns, table_from_columns
 from rsvr.core.tables.cells import are_plain, as_series, is_text, map_if_long
 from rsvr.core.tables.limits import DEFAULT_LIMITS, Limits
@@ -33,6 +34,9 @@ class Encoded:
     X: Floats
     unseen: Mask  # the row has a category, or a missing value, that training never had
 
+    def take(self, rows: Mask | slice) -> "Encoded":
+        return Encoded(self.X[rows], self.unseen[rows])
+
 
 class Encoding(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -42,6 +46,7 @@ class Encoding(BaseModel):
     inputs: list[str]  # every column offered as a feature, in order, whether it was used or not
     columns: list[Column] = Field(min_length=1)
     ignored: list[str] = []  # the columns that the user set aside, which name the rows
+    timeline: Timeline = Timeline()
     notes: dict[str, str]  # for every source column, what was done to it
 
     @model_validator(mode="after")
@@ -64,6 +69,37 @@ class Encoding(BaseModel):
     def width(self) -> int:
         """The number of columns of X."""
         return sum(column.width for column in self.columns)
+
+    @property
+    def every_column(self) -> list[Column]:
+        return self.columns + self.timeline.aside
+
+    def column(self, name: str | None) -> Column | None:
+        return next((column for column in self.every_column if column.name == name), None)
+
+    def places(self, name: str | None) -> Indices:
+        """The columns of X that encode a feature; none for any other name."""
+        return np.flatnonzero(self.owners == (self.features.index(name) if name in self.features else -1))
+
+    def unseen_level(self, name: str | None) -> dict[int, float]:
+        """What a new level of a category puts into its columns of X."""
+        column = self.column(name)
+        vector = column.vectors[-1] if column and column.kind == "category" else []
+        return dict(zip(self.places(name).tolist(), vector, strict=False))
+
+    @property
+    def calendar(self) -> Indices:
+        """The columns of X that follow from the log's time, which new rows are bound to differ in."""
+        return np.concatenate([self.places(self.timeline.time), self.places(self.timeline.time_of_day)])
+
+    def order(self, table: Table, lenient: bool = False) -> Order:
+        """A column that is no feature may be missing from the table."""
+        timeline = self.timeline
+        columns = (self.column(name) for name in (timeline.time, timeline.time_of_day, timeline.series))
+        present = [
+            each for each in columns if each and (each.name in self.features or each.name in table.cells)
+        ]
+        return Order.of(timeline, {each.name: (each, self.read(each, table, lenient)) for each in present})
 
     def encode(self, table: Table, lenient: bool = False) -> Encoded:
         """Binds columns by name, and ignores the others. If `lenient`, unreadable cells count as missing."""

@@ -1,13 +1,36 @@
 """What every method takes and gives."""
 
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices, Mask
 from rsvr.core.common.progress import Progress
 from rsvr.core.fitting.params import Params
-from rsvr.core.model.network import Network, Predictor
+from rsvr.core.model.function import UNBOUNDED, Bounds, Function
+from rsvr.core.model.kinds import Estimate
+from rsvr.core.model.link import Link
+from rsvr.core.model.network import Network
+from rsvr.core.model.posterior import Posterior
 from rsvr.core.model.summary import Epoch
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is known or asked of the function, beyond the rows. Numbers are of the columns of X."""
+
+    is_ordered: bool = True
+    """Whether the order of the rows may mean something."""
+    time: int | None = None
+    """The rows are in its order, within each series."""
+    series: int | None = None
+    calendar: tuple[int, ...] = ()
+    """The time's cycles."""
+    estimate: Estimate = "mean"
+    monotone: dict[int, int] = field(default_factory=dict)
+    """1 where the function must not fall, and -1 where it must not rise."""
+    bounds: Bounds = UNBOUNDED
 
 
 @dataclass(frozen=True)
@@ -17,12 +40,29 @@ class Sample:
     X: Floats
     y: Floats
     weights: Floats
+    task: Task = Task()
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: Indices | Mask | slice) -> "Sample":
-        return Sample(self.X[rows], self.y[rows], self.weights[rows])
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
+
+    @property
+    def series(self) -> list[Indices]:
+        """The rows of each machine, in order; none if the rows have no order."""
+        numbers = np.zeros(len(self)) if self.task.series is None else self.X[:, self.task.series]
+        return (
+            np.split(np.arange(len(self)), np.flatnonzero(np.diff(numbers)) + 1)
+            if self.task.is_ordered
+            else []
+        )
+
+    @property
+    def features(self) -> Indices:
+        """The columns that are no part of a log's clock."""
+        clock = [column for column in (self.task.time, self.task.series) if column is not None]
+        return np.delete(np.arange(self.X.shape[1]), clock)
 
 
 @dataclass(frozen=True)
@@ -31,21 +71,55 @@ class HeldOut:
 
     rows: Indices
     predictions: Floats
-    known_faults: float = 0.0
-    """The share of all rows that are not among these, since they are known to be wrong."""
+    distrusted: Mask
+
+
+class Stretch(NamedTuple):
+    """Rows that are left out of the fit together."""
+
+    rows: Indices
+    jump: float = 0.0
+    """0 for rows that hold one value."""
+
+    def is_refuted(self, errors: Floats) -> bool:
+        """Whether a fit without these rows foresees an end of them after all."""
+        count = max(len(self.rows) // 8, 3)
+        ends = (np.median(errors[self.rows[:count]]), np.median(errors[self.rows[-count:]]))
+        return bool(self.jump) and bool(min(end / self.jump for end in ends) < 1 / 3)
+
+
+class Refit(Protocol):
+    def __call__(self, allowed: Mask) -> Function:
+        """The function from the allowed rows alone, with what was tuned on them all."""
+
+
+@dataclass(frozen=True)
+class Insight:
+    """What a method learned on its way, which spares further fits and informs the judge."""
+
+    held_out: HeldOut
+    refit: Refit
+    link: Link
+    posterior: Posterior | None
+    set_aside: list[Stretch]
+    breaks: list[int]
+    """The first row of each new state that the function follows."""
 
 
 @dataclass(frozen=True)
 class Fit:
-    network: Predictor
+    network: Network | Function
     start: Network
     """The SVR that the refinement began from; for `svr`, the network itself."""
     params: Params
     """As used: the given values, and the derived ones."""
     history: list[Epoch] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    held_out: HeldOut | None = None
-    """From a method that gets them at no cost; otherwise further fits supply them."""
+    insight: Insight | None = None
+
+    @property
+    def function(self) -> Function:
+        return self.network if isinstance(self.network, Function) else Function.of(self.network)
 
 
 class Method(Protocol):

@@ -1,51 +1,55 @@
-"""Errors of a model and of its SVR start, on rows that neither saw."""
-
-from dataclasses import dataclass
+"""Errors of a model, of its SVR start and of a linear model, on rows that none of them saw."""
 
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows
-from rsvr.core.fitting.contract import Fit, Sample
-from rsvr.core.model.summary import Errors, MeasuredOn, Metrics
+from rsvr.core.fitting.contract import Sample
+from rsvr.core.fitting.linear import linear_predictions
+from rsvr.core.fitting.trials import Trial, Trials
+from rsvr.core.model.function import Function
+from rsvr.core.model.judge import Weighed
+from rsvr.core.model.summary import Errors, Metrics
 
 _RELEVANCE_CELLS = 8000  # rows times features
 _RELEVANCE_ROWS = (50, 1000)
 
 
-@dataclass(frozen=True)
-class Trial:
-    """Predictions for the rows of `sample`, by a fit on `fitted_rows` rows."""
+def measure(
+    trials: Trials, trial: Trial, measured: Sample, weighed: Weighed, relevance: dict[str, float]
+) -> Metrics:
+    trusted, sample = weighed.outlier == 0, trials.sample
 
-    measured_on: MeasuredOn
-    sample: Sample
-    fitted_rows: int
-    model: Floats
-    svr: Floats
+    def errors(predictions: list[Floats]) -> Errors:
+        return _errors(measured, np.concatenate(predictions), trusted)
 
-    @classmethod
-    def of(cls, measured_on: MeasuredOn, sample: Sample, fit: Fit, fitted_rows: int) -> "Trial":
-        return cls(
-            measured_on, sample, fitted_rows, fit.network.predict(sample.X), fit.start.predict(sample.X)
-        )
+    # The linear model is tried with and without a log's trend, and the better is shown.
+    choices = [
+        sample.features,
+        *([] if sample.task.time is None else [np.r_[sample.features, sample.task.time]]),
+    ]
+    parts = [(trials.fitted_rows(split), split.X) for split in trial.splits]
+    lines = [errors([linear_predictions(part, columns, X) for part, X in parts]) for columns in choices]
+    return Metrics(
+        measured_on=trial.measured_on,
+        rows=len(measured),
+        fitted_rows=trial.fitted_rows,
+        model=errors([trial.predictions]),
+        svr=errors([trial.start])
+        if trial.start is not None
+        else errors([trials.start(part).predict(X) for part, X in parts]),
+        linear=min(lines, key=lambda line: line.median_error or 0),
+        coverage=float(np.average(weighed.covered, weights=measured.weights)),
+        relevance=relevance,
+    )
 
-    def metrics(self, trusted: Mask, relevance: dict[str, float]) -> Metrics:
-        return Metrics(
-            measured_on=self.measured_on,
-            rows=len(self.sample),
-            fitted_rows=self.fitted_rows,
-            model=_errors(self.sample, self.model, trusted),
-            svr=_errors(self.sample, self.svr, trusted),
-            relevance=relevance,
-        )
 
-
-def relevance(fit: Fit, X: Floats, features: list[str], owners: Indices) -> dict[str, float]:
+def relevance(function: Function, X: Floats, features: list[str], owners: Indices) -> dict[str, float]:
     """How much the predictions move when one feature is shuffled, as shares of the total."""
     X = X[spread_rows(len(X), int(np.clip(_RELEVANCE_CELLS // max(len(features), 1), *_RELEVANCE_ROWS)))]
-    predictions, shuffled = fit.network.predict(X), np.random.default_rng(0).permutation(X)
+    predictions, shuffled = function.predict(X), np.random.default_rng(0).permutation(X)
     moves = np.array(
         [
-            np.mean((fit.network.predict(np.where(owners == feature, shuffled, X)) - predictions) ** 2)
+            np.mean((function.predict(np.where(owners == feature, shuffled, X)) - predictions) ** 2)
             for feature in range(len(features))
         ]
     )

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from rsvr.core.common.errors import InputError, suggest
-from rsvr.core.model.kinds import KernelName, MethodName
+from rsvr.core.model.kinds import Estimate, KernelName, MethodName
 
 LossName = Literal["epsilon_insensitive", "polynomial", "piecewise"]
 BiasRule = Literal["solved", "none", "midrange"]
@@ -18,6 +18,31 @@ LOSS_PARAMETERS: dict[LossName, set[str]] = {
     "polynomial": {"p"},
     "piecewise": {"p", "knee"},
 }
+
+
+class Shape(BaseModel):
+    """What a user asks of the function. Only `auto` can do these."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    estimate: Estimate | None = Field(
+        default=None,
+        description="Whether a prediction is the `mean` (the default) or the `median` of the sound targets.",
+    )
+    monotone: dict[str, Literal["up", "down"]] = Field(
+        default_factory=dict,
+        description="The features along which the prediction may only rise, or only fall.",
+    )
+    bounds: tuple[float | None, float | None] | None = Field(
+        default=None, description="The lowest and highest prediction or bound; null leaves a side open."
+    )
+
+    @field_validator("bounds")
+    @classmethod
+    def _check_order(cls, bounds: tuple[float | None, float | None] | None) -> Any:
+        if bounds and bounds[0] is not None and bounds[1] is not None and bounds[0] >= bounds[1]:
+            raise InputError(f"The low bound must be under the high one, but they are {list(bounds)}.")
+        return bounds
 
 
 class Params(BaseModel):

@@ -49,7 +49,7 @@ class Graph:
         return Value(self, name)
 
     def op(self, operator: str, *operands: Any, **attributes: Any) -> Value:
-        """Operands that are not values become constants: float64, unless they are arrays of integers."""
+        """Operands that are not values become constants: float64, unless they are arrays."""
         names = [each.name if isinstance(each, Value) else self._constant(each) for each in operands]
         result = f"{self._prefix}{operator}{len(self._nodes)}"
         self._nodes.append(helper.make_node(operator, names, [result], **attributes))

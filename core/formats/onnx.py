@@ -5,14 +5,20 @@ ONNX's own SVM operators hold float32, which large weights of both signs would n
 
 import math
 from functools import reduce
-from typing import assert_never
+from typing import Any, assert_never
 
 import numpy as np
 
+from rsvr.core.common.arrays import LARGEST
 from rsvr.core.common.errors import InputError
-from rsvr.core.features.columns import CategoryColumn, Column, TimeColumn
+from rsvr.core.features.columns import WEEKEND, CategoryColumn, Column, TimeColumn
+from rsvr.core.model.curve import Curve
+from rsvr.core.model.drift import Drift
+from rsvr.core.model.function import Function
+from rsvr.core.model.inputs import Inputs
+from rsvr.core.model.link import Link
 from rsvr.core.model.model import Model
-from rsvr.core.model.network import Link, Network, NetworkSum
+from rsvr.core.model.network import Network
 from rsvr.core.tables.times import DAY
 
 try:
@@ -26,18 +32,14 @@ OUTPUT = "predictions"
 
 
 def to_onnx(model: Model) -> bytes:
-    features, network = model.encoding.features, model.network
+    features = model.encoding.features
     if OUTPUT in features:
         raise InputError(f"The feature {OUTPUT!r} cannot be exported to ONNX: the output has that name.")
     graph = Graph(features)
     X = graph.op(
         "Concat", *(part for each in model.encoding.columns for part in _encode(graph, each)), axis=1
     )
-    if isinstance(network, NetworkSum):
-        result = _restore(reduce(Value.__add__, (_predict(X, part) for part in network.parts)), network.link)
-    else:
-        result = _predict(X, network)
-    return bytes(graph.model(OUTPUT, result).SerializeToString())
+    return bytes(graph.model(OUTPUT, _function(X, model.function)).SerializeToString())
 
 
 def _encode(graph: Graph, column: Column) -> list[Value]:
@@ -71,6 +73,14 @@ def _encode(graph: Graph, column: Column) -> list[Value]:
             elapsed / DAY,
             *((angle + phase).op("Sin") for angle in angles for phase in (0, math.pi / 2)),
         ]
+        if column.weekend:
+            weekday = (
+                ((local + column.origin) / DAY)
+                .op("Floor")
+                .op("Cast", to=TensorProto.INT64)
+                .op("Mod", np.array(7))
+            )
+            parts += [weekday.op("Equal", np.array(day)).op("Cast", to=TensorProto.DOUBLE) for day in WEEKEND]
     return [*parts, missing.op("Cast", to=TensorProto.DOUBLE)] if column.gaps else parts
 
 
@@ -89,14 +99,63 @@ def _encode_category(graph: Graph, column: CategoryColumn) -> Value:
     return graph.op("Gather", np.array(column.vectors), position.op("Squeeze", np.array([1])))
 
 
+def _function(X: Value, function: Function) -> Value:
+    inputs = _inputs(X, function.inputs)
+    latent = reduce(Value.__add__, (_predict(inputs, network) for network in function.networks))
+    if function.drift:
+        latent += _drift(X, function.drift)
+    return _inverse(latent, function.link).op("Max", function.bounds[0]).op("Min", function.bounds[1])
+
+
+def _columns(X: Value, columns: Any) -> Value:
+    return X.op("Gather", np.array(columns), axis=1)
+
+
+def _inputs(X: Value, inputs: Inputs) -> Value:
+    indicators = []
+    for region in inputs.regions:
+        values = _columns(X, region.columns)
+        inside = values.op("Greater", region.low).op("And", values.op("LessOrEqual", region.high))
+        indicators.append(inside.op("Cast", to=TensorProto.DOUBLE).op("ReduceMin", axes=[1]))
+    offsets = (
+        _columns(X.op("Concat", *indicators, axis=1), inputs.columns).op("Min", inputs.cap) - inputs.origin
+    )
+    if not inputs.bend.any():
+        return offsets
+    bend = np.where(inputs.bend == 0, 1, inputs.bend)
+    size = (offsets * bend).op("Abs").op("Min", 1e150)
+    warped = (size + (size * size + 1).op("Sqrt")).op("Log") * offsets.op("Sign") / bend  # asinh
+    return X.graph.op("Where", inputs.bend == 0, offsets, warped)
+
+
+def _drift(X: Value, drift: Drift) -> Value:
+    clock = drift.clock
+    times = _columns(X, [clock.time])
+    places = times.op("Max", clock.first).op("Min", clock.last)
+    if clock.series is not None:
+        places += _columns(X, [clock.series]) * clock.stride
+    return _interpolate(places, drift.curve) + times * drift.slope
+
+
+def _interpolate(places: Value, curve: Curve) -> Value:
+    """By a binary search that is written out, since no operator searches."""
+    graph, knots = places.graph, curve.knots
+    places = places.op("Max", knots[0]).op("Min", knots[-1])
+    depth = len(knots).bit_length()
+    padded = graph.op("Identity", np.r_[knots, np.full(2**depth - len(knots), LARGEST)])
+    piece = (places * 0).op("Cast", to=TensorProto.INT64)
+    for step in 2 ** np.arange(depth)[::-1]:
+        further = piece + np.array(step)
+        piece = padded.op("Gather", further).op("LessOrEqual", places).op("Where", further, piece)
+    slopes = np.r_[np.diff(curve.values) / np.maximum(np.diff(knots), 1e-300), 0]
+    start, slope = (graph.op("Gather", each, piece) for each in (curve.values, slopes))
+    return start + slope * (places - padded.op("Gather", piece))
+
+
 def _predict(X: Value, network: Network) -> Value:
     points = X - network.origin
     if not network.centre_count:
         return points @ np.zeros((network.width, 1)) + network.bias
-    if len(network.bend):
-        bend = np.where(network.bend == 0, 1, network.bend)  # a feature with none is one that is not used
-        size = (points * bend).op("Abs")
-        points = (size + (size * size + 1).op("Sqrt")).op("Log") * points.op("Sign") / bend  # asinh
     points = points / network.tau
     if len(network.mixing):
         points = points @ network.mixing
@@ -109,15 +168,15 @@ def _kernel(points: Value, network: Network) -> Value:
         products = points @ network.columns
         return products if name == "linear" else (products + network.kernel.offset).op("Tanh")
     # Differences, a feature at a time: one matrix product would lose the digits of short distances.
-    gaps = (points.op("Gather", np.array([k]), axis=1) - column for k, column in enumerate(network.columns))
+    gaps = (_columns(points, [k]) - column for k, column in enumerate(network.columns))
     if name == "bspline":
         return reduce(Value.__mul__, (_cubed(gap, 2) * 0.25 - _cubed(gap, 1) for gap in gaps))
     squares: Value = reduce(Value.__add__, (gap * gap for gap in gaps))
     if name == "gaussian":
         return (squares * (-0.5 * network.sharpness if len(network.sharpness) else -0.5)).op("Exp")
     if name == "matern":
-        reach = (squares * 3).op("Sqrt")
-        return (reach + 1) * reach.op("Neg").op("Exp")
+        distance = (squares * 3).op("Sqrt")
+        return (distance + 1) * distance.op("Neg").op("Exp")
     if name == "exponential":
         return squares.op("Sqrt").op("Neg").op("Exp")
     assert_never(name)
@@ -128,10 +187,10 @@ def _cubed(gap: Value, support: float) -> Value:
     return room * room * room
 
 
-def _restore(evened: Value, link: Link) -> Value:
+def _inverse(z: Value, link: Link) -> Value:
     if abs(link.bend) * (link.high - link.low) < 1e-8:  # there is no expm1, and the link is all but straight
-        return evened + link.centre
-    first, last = link.even(np.array([link.low, link.high])).tolist()
-    inside = evened.op("Max", first).op("Min", last)
+        return z + link.centre
+    first, last = link.transform(np.array([link.low, link.high])).tolist()
+    inside = z.op("Max", first).op("Min", last)
     stretch = (inside * link.bend).op("Exp")
-    return (stretch - 1) / link.bend + (evened - inside) * stretch + link.centre
+    return (stretch - 1) / link.bend + (z - inside) * stretch + link.centre

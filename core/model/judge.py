@@ -1,45 +1,186 @@
 """How large an error is normal for a row: the source of both verdicts and intervals."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
-from rsvr.core.common.arrays import Floats, Mask, require_shape
+from rsvr.core.common.arrays import Floats, Mask
+from rsvr.core.features.encoding import Encoded
+from rsvr.core.model.curve import Curve
 from rsvr.core.model.domain import Domain
-from rsvr.core.model.noise import Noise
+from rsvr.core.model.events import Persistence
+from rsvr.core.model.function import Bounds
+from rsvr.core.model.link import Link
+from rsvr.core.model.noise import Noise, errors_of
+from rsvr.core.model.posterior import Posterior
+from rsvr.core.model.reasons import is_sentinel
+from rsvr.core.model.summary import ScoreOptions
 
-COVERAGES = np.r_[0:0.99:0.01, 0.99:0.9995:0.001]
-_HIGHEST_SCORE = 1e100  # its square is finite
-_WIDENING = 5.0  # in target spreads, for each width of remoteness
+JUDGED_COVERAGE = 0.99
+
+_MOST_REMOTE = 1e6
+
+
+@dataclass(frozen=True)
+class Widening:
+    """What adds to the noise level, in quadrature, where a row is unlike the training rows."""
+
+    posterior: Posterior | None
+    per_remoteness: float
+    unseen_interval: float
+    """The least, for a row with a category or a gap that training never had."""
+    unseen_verdict: float
+
+    def at(self, X: Floats, remoteness: Floats) -> Floats:
+        widening = self.per_remoteness * np.minimum(remoteness, _MOST_REMOTE)
+        if self.posterior is not None and len(remote := np.flatnonzero(remoteness)):
+            widening[remote] += self.posterior.excess_deviation(X[remote])
+        return widening
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The errors of rows that have no training row near them in time."""
+
+    noise: Noise
+    time: int | None
+    """The column of X. With none, every new row counts as later."""
+    horizon: Curve
+    """For each time, how far it is from the training rows; 0 among them."""
+    growth: Curve
+    """For each horizon, a factor on the noise level."""
+
+
+@dataclass(frozen=True)
+class Strangers:
+    """The errors of rows from a group that training never had."""
+
+    noise: Noise
+    are_unseen: bool
+    """Whether the group is a feature, so that such rows show. If not, every new row counts as one."""
+
+
+class Weighed(NamedTuple):
+    score: Floats
+    """Signed, and NaN for a row with no target."""
+    probability: Floats
+    outlier: Floats
+    lower: Floats
+    upper: Floats
+    covered: Floats
+    """By the interval that the options ask for."""
+    level: Floats
+    """In the target's units."""
 
 
 @dataclass(frozen=True)
 class Judge:
     domain: Domain
+    link: Link
+    usual: Bounds
+    """The range of the sound targets."""
+    sentinel_probability: float
+    """The least, of a zero or a sentinel that lies outside that range and outside its interval."""
+    widening: Widening
+    persistence: Persistence
     noise: Noise
-    spread: float
-    """The size of the target's own variation."""
-    reaches: Floats
-    """For each of the coverages, the score that this share of the trusted held-out rows stays under."""
+    """Of rows like the training rows."""
+    forecast: Forecast | None = None
+    strangers: Strangers | None = None
 
-    def __post_init__(self) -> None:
-        require_shape("reaches", self.reaches, len(COVERAGES))
+    @property
+    def noises(self) -> list[Noise]:
+        return [self.noise, *(each.noise for each in (self.forecast, self.strangers) if each)]
 
-    def expected_error(self, X: Floats, predictions: Floats, remoteness: Floats) -> Floats:
-        """The local noise level, widened away from the data."""
-        widening = _WIDENING * self.spread * np.minimum(remoteness, 1e6)
-        return np.hypot(self.noise.level(X, predictions), widening)
+    def interval(self, rows: Encoded, predictions: Floats, remoteness: Floats, coverage: float) -> Floats:
+        """The lower and the upper bounds."""
+        bounds, widening = np.empty((2, len(predictions))), self.widening.at(rows.X, remoteness)
+        for noise, chosen, levels in self._laws(rows, predictions, widening, self.widening.unseen_interval):
+            bounds[:, chosen] = bounds_of(noise, self.link, predictions[chosen], levels, coverage)
+        return bounds
 
-    def reach(self, coverage: float) -> float:
-        """An interval's half-width, in expected errors."""
-        if coverage <= COVERAGES[-1]:
-            return float(np.interp(coverage, COVERAGES, self.reaches))
-        last, wanted = stdtrit(self.noise.mixture.degrees, (1 + np.array([COVERAGES[-1], coverage])) / 2)
-        return float(self.reaches[-1] * wanted / last)
+    def weigh(
+        self, rows: Encoded, y: Floats, predictions: Floats, options: ScoreOptions, as_trained: bool
+    ) -> Floats:
+        """The fields of `Weighed`. With `as_trained`, these are the training rows themselves."""
+        results = np.empty((len(Weighed._fields), len(y)))
+        least = np.where(is_sentinel(y, self.usual, zero=True), self.sentinel_probability, 0.0)
+        widening = self.widening.at(rows.X, self.domain.remoteness(rows.X))
+        for noise, chosen, levels in self._laws(
+            rows, predictions, widening, self.widening.unseen_verdict, as_trained
+        ):
+            results[:, chosen] = weigh(
+                noise, self.link, y[chosen], predictions[chosen], levels, options, least[chosen]
+            )
+        return results
 
-    def weigh(self, X: Floats, y: Floats, predictions: Floats) -> tuple[Floats, Mask]:
-        """Each row's score, and whether it is an outlier. A row with no target scores NaN, and is none."""
-        levels = self.expected_error(X, predictions, self.domain.remoteness(X))
-        errors = np.clip(y - predictions, -_HIGHEST_SCORE * levels, _HIGHEST_SCORE * levels)
-        return np.abs(errors) / levels, self.noise.mixture.is_fault(errors, levels)
+    def _laws(
+        self, rows: Encoded, predictions: Floats, widening: Floats, if_unseen: float, as_trained: bool = False
+    ) -> Iterator[tuple[Noise, Mask | slice, Floats]]:
+        """Each law that applies, the rows that it applies to, and their noise levels."""
+        X, forecast, strangers = rows.X, self.forecast, self.strangers
+        widening = np.maximum(widening, if_unseen * rows.unseen)
+        if as_trained or not (forecast or strangers):
+            yield self.noise, slice(None), np.hypot(self.noise.level(X, predictions), widening)
+            return
+        left, ones = np.ones(len(X), dtype=np.bool_), np.ones(len(X))
+        laws = [(self.noise, left, ones, widening)]
+        if forecast:
+            horizons = ones if forecast.time is None else forecast.horizon(X[:, forecast.time])
+            laws.append((forecast.noise, horizons > 0, forecast.growth(horizons), widening))
+        if strangers:  # its errors were measured on rows just as unseen
+            new = rows.unseen if strangers.are_unseen else left
+            laws.append((strangers.noise, new, ones, widening * (not strangers.are_unseen)))
+        for noise, wanted, growth, added in reversed(laws):
+            chosen, left = wanted & left, left & ~wanted
+            if chosen.any():
+                levels = growth[chosen] * noise.level(X[chosen], predictions[chosen])
+                yield noise, chosen, np.hypot(levels, added[chosen])
+
+
+def bounds_of(
+    noise: Noise, link: Link, predictions: Floats, levels: Floats, coverage: float
+) -> tuple[Floats, Floats]:
+    middle, (below, above) = link.transform(predictions), noise.margins(coverage)
+    lower, upper = link.inverse(middle - below * levels), link.inverse(middle + above * levels)
+    return np.minimum(lower, predictions), np.maximum(upper, predictions)  # whatever the link's rounding
+
+
+def weigh(
+    noise: Noise,
+    link: Link,
+    y: Floats,
+    predictions: Floats,
+    levels: Floats,
+    options: ScoreOptions,
+    least: Floats | float = 0.0,
+) -> Weighed:
+    errors = errors_of(y, predictions, link, levels)
+    scores, probability = errors.linked / levels, noise.mixture.probability(errors, levels)
+
+    def is_outside(coverage: float) -> Mask:
+        below, above = noise.margins(coverage)
+        return (scores < -below) | (scores > above)
+
+    probability = np.maximum(probability, least * is_outside(JUDGED_COVERAGE))
+    if options.side is not None:
+        probability[(scores > 0) if options.side == "low" else (scores < 0)] = 0
+    if options.false_alarms is None:
+        outlier = probability > 0.5
+    elif options.side is None:
+        outlier = is_outside(1 - options.false_alarms)
+    else:
+        outlier = is_outside(1 - 2 * options.false_alarms) & ((scores < 0) == (options.side == "low"))
+    lower, upper = bounds_of(noise, link, predictions, levels, JUDGED_COVERAGE)
+    covered = ~is_outside(options.interval)
+    return Weighed(
+        scores,
+        probability,
+        outlier.astype(float),
+        lower,
+        upper,
+        covered.astype(float),
+        levels * link.stretch(predictions),
+    )

@@ -59,6 +59,10 @@ class Kernel:
         )
         return out
 
+    def diagonal(self, points: Floats) -> Floats:
+        """K(point, point), for the linear kernel and those of distance."""
+        return np.einsum("ij,ij->i", points, points) if self.name == "linear" else np.ones(len(points))
+
     def weighted_sum(self, points: Floats, columns: Floats, weights: Floats, sharpness: Floats) -> Floats:
         """Σⱼ weightⱼ K(point, centreⱼ) for each point, with no matrix in memory.
 

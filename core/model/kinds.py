@@ -4,3 +4,5 @@ from typing import Literal
 
 MethodName = Literal["auto", "svr", "rsvr", "arrbfn"]
 KernelName = Literal["gaussian", "matern", "exponential", "bspline", "tanh", "linear"]
+Estimate = Literal["mean", "median"]
+Reason = Literal["spike", "sentinel", "unit_slip", "stuck", "capped", "shifted"]

@@ -1,106 +1,135 @@
 """Tells noise from faults: an error is Student-t noise at its local level, or comes from a broad law."""
 
-from dataclasses import dataclass, replace
-from math import exp, lgamma, log, pi, sqrt
+from dataclasses import astuple, dataclass
+from math import lgamma, log, pi
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from rsvr.core.common.arrays import Floats, Mask
+from rsvr.core.common.arrays import Floats, Indices, Mask
 
-_DEGREES = (3.0, 4.0, 6.0)  # with lighter tails, a skewed noise's long side would pass for faults
-_MOST_FAULTS = 0.45
-_PRIOR_FAULTS = 0.25  # in rows, on each side
-_FAULT_DEGREES = 4.0
-_USUAL_SIZE, _LEAST_SIZE = 3.0, 1.5  # of the typical fault, in spreads of the target
-_FIRST_SCATTER, _LEAST_SCATTER = 0.6, 0.3
-_IMAGINED = 2.0  # faults
-_BROAD = 0.1  # the share of faults that may be of any size
-_LEAST_SCORE = 3.0  # an error within this many noise levels is never a fault
+
+class Errors(NamedTuple):
+    """Targets less their predictions."""
+
+    plain: Floats
+    """In the target's units."""
+    linked: Floats
+    """On the link's scale."""
+    stretch: Floats
+    """The link's, at each target."""
+    mended: Floats
+    """On the link's scale, had the target's decimal point been one place nearer to the prediction."""
+    mended_stretch: Floats
+    """How far the target moves for a unit step of that."""
+
+    def take(self, rows: Indices | Mask) -> "Errors":
+        return Errors(*(values[rows] for values in self))
 
 
 @dataclass(frozen=True)
 class Faults:
-    """The wrong targets on one side of the curve: their share of all rows, and a law of their sizes.
+    """The wrong targets on one side of the curve: their share of all rows, and the law of their sizes.
 
-    The law is mostly Student's t in the size's logarithm, so where faults are large it learns to leave the
-    noise's own tail alone. The rest is half-Cauchy, for faults that are small.
+    The law is mostly Student's t in the logarithm of the plain size, so where faults are large it learns to
+    leave the noise's own tail alone. The rest is half-Cauchy on the link's scale, for faults of any size.
     """
 
     share: float
     size: float
     scatter: float
+    degrees: float
+    broad_share: float
+    broad_size: float
 
-    def log_density(self, log_sizes: Floats) -> Floats:
-        strays = (log_sizes - log(self.size)) / self.scatter
-        learned = log((1 - _BROAD) / self.scatter) + _log_student(strays, _FAULT_DEGREES) - log_sizes
-        broad = log(2 * _BROAD / (pi * self.size)) - np.logaddexp(0, 2 * self.scatter * strays)
-        return log(self.share) + np.logaddexp(learned, broad)
+    def __post_init__(self) -> None:
+        if min(*astuple(self), 1 - self.broad_share) <= 0:
+            raise ValueError("the shares and sizes of the faults must be positive")
 
-    def refitted(self, sizes: Floats, doubt: Floats, rows: int, spread: float) -> "Faults":
-        """A few imagined faults of the usual kind keep the law broad where there are hardly any real ones."""
-        log_sizes, usual = np.log(sizes / spread), log(_USUAL_SIZE)
-        strays = (log_sizes - log(self.size / spread)) / self.scatter
-        weights = doubt * (_FAULT_DEGREES + 1) / (_FAULT_DEGREES + strays**2)
-        centre = (weights @ log_sizes + _IMAGINED * usual) / (weights.sum() + _IMAGINED)
-        centre = max(float(centre), log(_LEAST_SIZE))
-        variance = (weights @ (log_sizes - centre) ** 2 + _IMAGINED) / (doubt.sum() + _IMAGINED)
-        share = min(float(doubt.sum() + _PRIOR_FAULTS) / (rows + 1), _MOST_FAULTS)
-        return Faults(share, exp(centre) * spread, max(sqrt(variance), _LEAST_SCATTER))
+    def log_density(self, errors: Errors) -> Floats:
+        """On the link's scale, times their share of all rows."""
+        log_sizes = np.log(np.abs(errors.plain))
+        learned = log_student((log_sizes - log(self.size)) / self.scatter, self.degrees) - log_sizes
+        broad = -np.log1p((errors.linked / self.broad_size) ** 2)
+        return log(self.share) + np.logaddexp(
+            log((1 - self.broad_share) / self.scatter) + learned + np.log(errors.stretch),
+            log(self.broad_share * 2 / (pi * self.broad_size)) + broad,
+        )
+
+
+@dataclass(frozen=True)
+class Side:
+    """Of the noise's mode. Scales and scores are in noise levels."""
+
+    scale: float
+    least_score: float
+    """A smaller error is never a fault."""
+    faults: Faults
+    slip_share: float
+    """Of all rows: those that are sound but for a factor of ten."""
+
+    def __post_init__(self) -> None:
+        if min(self.scale, self.least_score) <= 0:
+            raise ValueError("the noise's scales must be positive")
 
 
 @dataclass(frozen=True)
 class Mixture:
+    """The noise is a two-piece Student-t (Fernández and Steel, 1998), so it may be skewed."""
+
     degrees: float
-    below: Faults
-    above: Faults
+    mode: float
+    below: Side
+    above: Side
 
     def __post_init__(self) -> None:
-        if (
-            min(self.degrees, 1 - self.fault_share, *vars(self.below).values(), *vars(self.above).values())
-            <= 0
-        ):
-            raise ValueError("the shares and sizes of the errors' laws must be positive")
-
-    @classmethod
-    def guess(cls, spread: float) -> "Mixture":
-        """A start for `refitted`, for a target of the given spread."""
-        return cls(_DEGREES[-1], *[Faults(0.05, _USUAL_SIZE * spread, _FIRST_SCATTER)] * 2)
+        if min(self.degrees, 1 - self.fault_share) <= 0:
+            raise ValueError("the noise needs a share of the rows, and degrees of freedom")
 
     @property
     def fault_share(self) -> float:
-        return self.below.share + self.above.share
+        return sum(side.faults.share + side.slip_share for side in (self.below, self.above))
 
-    def trust(self, errors: Floats, levels: Floats) -> Floats:
-        """The probability that each error is noise."""
-        trust, far = np.ones(len(errors)), np.abs(errors) >= _LEAST_SCORE * levels
-        errors, levels, log_sizes = errors[far], levels[far], np.log(np.abs(errors[far]))
-        noise = log(1 - self.fault_share) + _log_student(errors / levels, self.degrees) - np.log(levels)
-        fault = np.where(errors < 0, self.below.log_density(log_sizes), self.above.log_density(log_sizes))
-        trust[far] = expit(noise - fault)
-        return trust
+    def standardised(self, scores: Floats) -> Floats:
+        centred = scores - self.mode
+        return centred / np.where(centred < 0, self.below.scale, self.above.scale)
 
-    def is_fault(self, errors: Floats, levels: Floats) -> Mask:
-        return self.trust(errors, levels) < 0.5
+    def log_noise_density(self, errors: Floats, levels: Floats) -> Floats:
+        """On the link's scale."""
+        constant = log(2 / (self.below.scale + self.above.scale))
+        return constant + log_student(self.standardised(errors / levels), self.degrees) - np.log(levels)
 
-    def with_more_faults(self, share: float) -> "Mixture":
-        """For a table of which this further share is wrong, to either side."""
-        below, above = (
-            replace(side, share=side.share * (1 - share) + share / 2) for side in (self.below, self.above)
+    def log_densities(self, side: Side, errors: Errors, levels: Floats) -> tuple[Floats, Floats, Floats]:
+        """Of errors on one side, as noise, as faults and as slips, each times its share of all rows."""
+        slips = self.log_noise_density(errors.mended, levels) + np.log(errors.stretch / errors.mended_stretch)
+        return (
+            log(1 - self.fault_share) + self.log_noise_density(errors.linked, levels),
+            side.faults.log_density(errors),
+            slips + (log(side.slip_share) if side.slip_share else -np.inf),
         )
-        return Mixture(self.degrees, below, above)
 
-    def refitted(self, errors: Floats, levels: Floats, trust: Floats, spread: float) -> "Mixture":
-        """One step of expectation-maximisation."""
-        scores, doubted = errors / levels, trust < 1
-        degrees = max(_DEGREES, key=lambda degrees: trust @ _log_student(scores, degrees))
-        below, above = (
-            faults.refitted(np.abs(errors[side]), 1 - trust[side], len(errors), spread)
-            for faults, side in ((self.below, doubted & (errors < 0)), (self.above, doubted & (errors > 0)))
+    def probabilities(self, errors: Errors, levels: Floats) -> Floats:
+        """That each error is a fault, and that it is a slip. Under the least score they sum to under ½."""
+        scores, probabilities = errors.linked / levels, np.zeros((2, len(levels)))
+        for side, sign in ((self.below, -1), (self.above, 1)):
+            rows = np.flatnonzero((sign * scores > side.least_score / 2) & (errors.plain != 0))
+            noise, faults, slips = self.log_densities(side, errors.take(rows), levels[rows])
+            wrong, nearness = (
+                np.logaddexp(faults, slips),
+                np.minimum(sign * scores[rows] / side.least_score, 1),
+            )
+            doubt = np.minimum(expit(wrong - noise), np.where(nearness < 1, nearness**4 / 2, 1))
+            probabilities[:, rows] = doubt * np.exp(faults - wrong), doubt * np.exp(slips - wrong)
+        return probabilities
+
+    def probability(self, errors: Errors, levels: Floats) -> Floats:
+        """That each target is wrong; NaN where there is none."""
+        return np.where(
+            np.isnan(errors.plain), np.nan, np.minimum(self.probabilities(errors, levels).sum(axis=0), 1)
         )
-        return Mixture(degrees, below, above)
 
 
-def _log_student(scores: Floats, degrees: float) -> Floats:
+def log_student(scores: Floats, degrees: float) -> Floats:
     constant = lgamma((degrees + 1) / 2) - lgamma(degrees / 2) - log(degrees * pi) / 2
     return constant - (degrees + 1) / 2 * np.log1p(scores**2 / degrees)

@@ -1,83 +1,71 @@
 """A fitted model: it predicts, and judges rows. It never changes."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from rsvr.core.common.arrays import Floats, Mask
-from rsvr.core.common.errors import InputError
-from rsvr.core.common.parallel import blocks
-from rsvr.core.common.progress import Progress, silent
+from rsvr.core.features.columns import CategoryColumn
 from rsvr.core.features.encoding import Encoded, Encoding
-from rsvr.core.model.domain import OUT_OF_RANGE
+from rsvr.core.model.function import Function
 from rsvr.core.model.judge import Judge
-from rsvr.core.model.network import Network, Predictor
+from rsvr.core.model.network import Network
 from rsvr.core.model.noise import PREDICTION
-from rsvr.core.model.summary import Summary
-from rsvr.core.model.verdicts import Verdicts
+from rsvr.core.model.scoring import Prediction, Scorer, Scores
+from rsvr.core.model.summary import ScoreOptions, Summary
 from rsvr.core.tables import Table
 
-_BLOCK_ROWS = 50_000
-_UNSEEN_REMOTENESS = 0.25  # nothing says how near a new category is to the known ones
-
-
-class Prediction(NamedTuple):
-    values: Floats
-    out_of_range: Mask
-    lower: Floats | None = None
-    upper: Floats | None = None
+_BYTES_PER_LEVEL, _BYTES_PER_NUMBER = 300, 40  # as Python objects, with the tables that look them up
 
 
 @dataclass(frozen=True)
 class Model:
     encoding: Encoding
-    network: Predictor
+    function: Function
     start: Network
     """The SVR that the refinement began from."""
     judge: Judge
     summary: Summary
 
     def __post_init__(self) -> None:
-        width = self.encoding.width
-        if {self.network.width, self.start.width, len(self.judge.domain.low)} != {width} or not all(
-            PREDICTION <= curve.source < width for curve in self.judge.noise.curves
+        judge, posterior = self.judge, self.judge.widening.posterior
+        widths = {
+            self.function.inputs.width,
+            self.start.width,
+            *([posterior.inputs.width] if posterior else []),
+        }
+        sources = [source for noise in judge.noises for source in noise.level.curves if source != PREDICTION]
+        columns = [*judge.domain.columns, *sources, (judge.forecast and judge.forecast.time) or 0]
+        if widths != {self.encoding.width} or not all(
+            0 <= column < self.encoding.width for column in columns
         ):
             raise ValueError("the model's parts do not take the same features")
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
-        return self.network.nbytes + self.start.nbytes + self.judge.domain.landmarks.nbytes
+        """About what it holds in memory."""
+        categories = [each for each in self.encoding.every_column if isinstance(each, CategoryColumn)]
+        return _array_bytes(self) + sum(
+            len(each.levels) * (_BYTES_PER_LEVEL + _BYTES_PER_NUMBER * each.width)
+            + 3 * len("".join(each.levels).encode())
+            for each in categories
+        )
 
     def predict(self, rows: Encoded, interval: float | None = None) -> Prediction:
-        """`interval` is the share of sound targets that the bounds should hold."""
-        values, remoteness = self.network.predict(rows.X), self.judge.domain.remoteness(rows.X)
-        out_of_range = (remoteness > OUT_OF_RANGE) | rows.unseen
-        if interval is None:
-            return Prediction(values, out_of_range)
-        if not 0 < interval < 1:
-            raise InputError(f"'interval' must lie between 0 and 1, such as 0.9, but is {interval}.")
-        remoteness = np.maximum(remoteness, _UNSEEN_REMOTENESS * rows.unseen)
-        margin = self.judge.reach(interval) * self.judge.expected_error(rows.X, values, remoteness)
-        return Prediction(values, out_of_range, values - margin, values + margin)
+        return self.scorer.predict(rows, interval)
 
-    def score(self, table: Table) -> Verdicts:
-        return judge_table(table, self.encoding, self.network, self.judge)
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self.encoding, self.function, self.judge)
+
+    def score(self, table: Table, options: ScoreOptions | None = None) -> Scores:
+        return self.scorer.score(table, options or ScoreOptions())
 
 
-def judge_table(
-    table: Table,
-    encoding: Encoding,
-    network: Predictor,
-    judge: Judge,
-    progress: Progress = silent,
-    as_trained: bool = False,
-) -> Verdicts:
-    """With `as_trained`, unreadable cells count as missing, as they did in training."""
-    X, y = encoding.encode(table, lenient=as_trained).X, encoding.targets(table, lenient=as_trained)
-    predictions, scores, outliers = np.empty(len(y)), np.empty(len(y)), np.empty(len(y), dtype=bool)
-    for rows in blocks(len(y), _BLOCK_ROWS):
-        progress("judge", rows.start / len(y))
-        predictions[rows] = network.predict(X[rows])
-        scores[rows], outliers[rows] = judge.weigh(X[rows], y[rows], predictions[rows])
-    return Verdicts(y, predictions, scores, outliers)
+def _array_bytes(part: Any) -> int:
+    if is_dataclass(part):
+        return sum(_array_bytes(getattr(part, field.name)) for field in fields(part))
+    if isinstance(part, tuple | dict):
+        return sum(map(_array_bytes, part.values() if isinstance(part, dict) else part))
+    return part.nbytes if isinstance(part, np.ndarray) else 0

@@ -1,40 +1,70 @@
-"""The local noise level: its logarithm is a sum of piecewise-linear curves."""
+"""The law of a model's errors: how large they are at each row, and of what shape."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
-from rsvr.core.common.arrays import Floats, require_shape
-from rsvr.core.model.mixture import Mixture
+from rsvr.core.common.arrays import Floats
+from rsvr.core.model.curve import Curve
+from rsvr.core.model.link import Link
+from rsvr.core.model.mixture import Errors, Mixture
 
 PREDICTION = -1
+"""In place of a column of X."""
+
+_HIGHEST_SCORE = 1e100  # its square is finite
 
 
 @dataclass(frozen=True)
-class Curve:
-    source: int
-    """A column of the features, or PREDICTION."""
-    knots: Floats
-    values: Floats
+class Level:
+    """`typical × exp(Σ curve) + floor`, where each curve is of a column of X or of the prediction."""
+
+    typical: float
+    floor: float
+    curves: dict[int, Curve]
 
     def __post_init__(self) -> None:
-        require_shape("a noise curve", self.values, *self.knots.shape)
+        if min(self.typical, self.floor) <= 0:
+            raise ValueError("the noise level must be positive")
 
-    def at(self, X: Floats, predictions: Floats) -> Floats:
-        return np.interp(source_column(X, predictions, self.source), self.knots, self.values)
+    def __call__(self, X: Floats, predictions: Floats) -> Floats:
+        log_factor = np.zeros(len(X))
+        for source, curve in self.curves.items():
+            log_factor += curve(predictions if source == PREDICTION else X[:, source])
+        return self.typical * np.exp(log_factor) + self.floor
 
 
 @dataclass(frozen=True)
 class Noise:
-    typical: float
-    floor: float
-    curves: tuple[Curve, ...]
+    level: Level
+    """On the link's scale."""
     mixture: Mixture
+    below: Curve
+    """For each coverage, how many levels a central interval reaches below the prediction."""
+    above: Curve
 
-    def level(self, X: Floats, predictions: Floats) -> Floats:
-        log_factor = sum((curve.at(X, predictions) for curve in self.curves), np.zeros(len(X)))
-        return self.typical * np.exp(log_factor) + self.floor
+    def margins(self, coverage: float) -> tuple[float, float]:
+        """Past the last coverage that was measured, the noise's law takes over."""
+        last, growth = float(self.below.knots[-1]), 1.0
+        if coverage > last:
+            known, wanted = stdtrit(self.mixture.degrees, (1 + np.array([last, coverage])) / 2)
+            growth = wanted / known
+        below, above = (np.interp(coverage, side.knots, side.values) for side in (self.below, self.above))
+        return float(growth * below), float(growth * above)
 
 
-def source_column(X: Floats, predictions: Floats, source: int) -> Floats:
-    return predictions if source == PREDICTION else X[:, source]
+def errors_of(y: Floats, predictions: Floats, link: Link, levels: Floats | float = np.inf) -> Errors:
+    """A sentinel as large as the largest float is brought down to where its score's square is finite."""
+    largest, middle = _HIGHEST_SCORE * levels, link.transform(predictions)
+    with np.errstate(over="ignore"):
+        slips = np.where(np.abs(y) > np.abs(predictions), 10.0, 0.1)
+        plain, linked, mended = (
+            y - predictions,
+            link.transform(y) - middle,
+            link.transform(y / slips) - middle,
+        )
+    plain, linked, mended = (
+        np.minimum(np.maximum(each, -largest), largest) for each in (plain, linked, mended)
+    )
+    return Errors(plain, linked, link.stretch(y), mended, slips * link.stretch(y / slips))

@@ -1,13 +1,14 @@
-"""What a model says of itself. Imports no numerics, so the client shares it."""
+"""What a model says of itself and of scored rows. It imports no numerics, so the client shares it."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from rsvr.core.model.kinds import MethodName
+from rsvr.core.model.kinds import MethodName, Reason
 
-MeasuredOn = Literal["test", "held_out", "training"]
+MeasuredOn = Literal["test", "held_out", "later_rows", "other_groups", "training"]
 
 
 class Errors(BaseModel):
@@ -27,6 +28,10 @@ class Metrics(BaseModel):
     fitted_rows: int = Field(description="How many rows the measured models were fitted on.")
     model: Errors
     svr: Errors = Field(description="The plain SVR that the refinement starts from.")
+    linear: Errors | None = Field(default=None, description="A robust linear model.")
+    coverage: float | None = Field(
+        default=None, description="The share of the rows that the 90% interval held."
+    )
     relevance: dict[str, float] = Field(description="Each feature's share of the predictions' variation.")
 
 
@@ -43,6 +48,10 @@ class DataSummary(BaseModel):
     rows_used: int
     target_mean: float
     rows_flagged: int
+    flagged_share_of_total: float | None = Field(
+        default=None,
+        description="Of the targets' total, less the sentinels; null if sound targets can be negative.",
+    )
 
 
 class Summary(BaseModel):
@@ -55,3 +64,52 @@ class Summary(BaseModel):
     data: DataSummary
     history: list[Epoch]
     warnings: list[str]
+
+
+class ScoreOptions(BaseModel):
+    side: Literal["low", "high"] | None = Field(
+        default=None, description="Flags only the targets that are too low, or too high."
+    )
+    false_alarms: float | None = Field(
+        default=None,
+        gt=0,
+        lt=0.5,
+        description="The share of sound rows that may be flagged. Left out, the verdict is by probability.",
+    )
+    interval: float = Field(
+        default=0.9,
+        gt=0,
+        lt=1,
+        description="The share that the summary's intervals should hold; by default 0.9.",
+    )
+
+
+class Event(BaseModel):
+    """A stretch of rows that is wrong as a whole, even if none of them is flagged."""
+
+    first_row: int
+    last_row: int
+    start: datetime | None = Field(description="Null without a column of dates.")
+    end: datetime | None
+    group: str | None = Field(description="The machine, in a log of several.")
+    reason: Reason
+    rows: int
+    excess: float = Field(description="The sum of the residuals. A loss is negative.")
+
+    def sort_key(self) -> tuple[float, int]:
+        return self.start.timestamp() if self.start else 0.0, self.first_row
+
+
+class Totals(BaseModel):
+    """Over the rows that have a target, flagged or not."""
+
+    rows: int
+    flagged: int
+    median_error: float | None
+    mae: float | None
+    bias: float | None = Field(description="The mean of target minus prediction.")
+    coverage: float | None = Field(description="The share of the rows that their interval held.")
+    actual_total: float
+    expected_total: float
+    expected_lower: float = Field(description="With `expected_upper`, bounds on the total of sound rows.")
+    expected_upper: float

@@ -1,30 +1,60 @@
 """What a model thinks of each row of a table."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from rsvr.core.common.arrays import Floats, Indices, Mask
+from rsvr.core.model.reasons import REASONS
+from rsvr.core.model.summary import Event
+
+_EVENTS = TypeAdapter(list[Event])
 
 
 @dataclass(frozen=True)
 class Verdicts:
     target: Floats
-    """NaN where a row has none."""
+    """NaN where a row has none, and then so are its score and its probability."""
     prediction: Floats
     score: Floats
-    """The error's size in local noise levels; NaN where a row has no target."""
+    """The error's size in local noise levels."""
     outlier: Mask
+    probability: Floats
+    """That the row is wrong."""
+    lower: Floats
+    """With `upper`, the 99% interval."""
+    upper: Floats
+    reason_code: Indices
+    """A position in REASONS. It means nothing for a row that is not flagged."""
+    events: list[Event]
+    held_out: Floats | None = None
+    """For the training rows that the errors were measured on, the predictions then; NaN for the others."""
 
     def __len__(self) -> int:
         return len(self.target)
 
+    @property
+    def residual(self) -> Floats:
+        return self.target - self.prediction
+
+    @property
+    def reason(self) -> NDArray[np.str_]:
+        """Empty for a row that is not flagged."""
+        return np.array([*REASONS, ""])[np.where(self.outlier, self.reason_code, len(REASONS))]
+
     def columns(self) -> dict[str, NDArray[Any]]:
         """What to write beside the table's own columns."""
         return {"prediction": self.prediction, "score": self.score, "outlier": self.outlier}
+
+    def details(self, rows: Indices) -> dict[str, NDArray[Any]]:
+        """What is said of each of some flagged rows."""
+        names = ("prediction", "score", "residual", "probability", "lower", "upper", "reason")
+        few = Verdicts(events=[], **{name: values[rows] for name, values in self._arrays().items()})
+        return {"row": rows} | {name: getattr(few, name) for name in names}
 
     def worst_first(self) -> Indices:
         """The numbers of the flagged rows."""
@@ -32,11 +62,19 @@ class Verdicts:
         return flagged[np.argsort(-self.score[flagged], kind="stable")]
 
     def to_bytes(self) -> bytes:
-        file = io.BytesIO()
-        np.savez(file, target=self.target, **self.columns())  # type: ignore[arg-type]
+        file, events = io.BytesIO(), np.frombuffer(_EVENTS.dump_json(self.events), np.uint8)
+        np.savez(file, events=events, **self._arrays())  # type: ignore[arg-type]
         return file.getvalue()
 
-    @classmethod
-    def from_bytes(cls, data: bytes) -> "Verdicts":
+    @staticmethod
+    def stored_fields(data: bytes) -> dict[str, Any]:
+        """From `to_bytes`. Format 1 stored only the first four."""
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
-            return cls(**arrays)
+            stored = dict(arrays)
+        if "events" in stored:
+            stored["events"] = _EVENTS.validate_json(stored["events"].tobytes())
+        return stored
+
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}

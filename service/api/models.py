@@ -1,13 +1,11 @@
 """Models, their versions and aliases, and their files."""
 
-from lzma import LZMAError
 from typing import Annotated, Literal
 
 from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from rsvr.core.common.errors import InputError
 from rsvr.core.formats.archive import load_model
 from rsvr.core.tables import Limits, parse_json
 from rsvr.service.api.bodies import Body, Received
@@ -131,10 +129,7 @@ def _read_model(limits: Limits, envelope: bytes, data: bytes) -> list[bytes]:
     files, form = body.files()
     given = merge(*(fields_from_text(items, ImportOptions) for items in (body.envelope.query, form)))
     options = validate(ImportOptions, given)
-    try:
-        model = load_model(files["file"], limits)
-    except (OSError, LZMAError) as error:  # from unpacking
-        raise InputError(f"This is not a valid rsvr model file: {error}.") from None
+    model = load_model(files["file"], limits)
     return [options.model_dump_json().encode(), model.summary.model_dump_json().encode(), files["file"]]
 
 

@@ -9,8 +9,10 @@ from anyio import CapacityLimiter, to_thread
 from numpy.typing import NDArray
 
 from rsvr.core.model.domain import Domain
+from rsvr.core.model.inputs import Inputs
 from rsvr.core.model.kernels import Kernel
-from rsvr.core.model.network import Link, Network
+from rsvr.core.model.link import Link
+from rsvr.core.model.network import Network
 from rsvr.core.tables import ReadOptions, Table
 from rsvr.core.tables.read_options import INFER
 from rsvr.service.registry.cache import Loaded
@@ -43,8 +45,9 @@ def warm_up() -> None:
     """Load the compiled loops that a prediction runs, so that the event loop never has to."""
     X = np.eye(2)
     Network.plain(Kernel("gaussian"), X[0], np.ones(2), X, np.ones(2), 0).predict(X)
-    Domain.of(X).remoteness(X)
-    Link(0.0, 1.0, 0.0, 1.0).restore(X[0])
+    Domain(np.arange(2), X[0], X[0], np.ones(2), X, 1.0).remoteness(Inputs.unchanged(2)(X))
+    Link(0.0, 1.0, 0.0, 1.0).inverse(X[0])
+    Kernel("gaussian").matrix(X, X)
 
 
 async def compute(loaded: Loaded, request_bytes: float, work: Callable[[], Result]) -> Result:

@@ -2,9 +2,12 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
 
 from rsvr.core.common.errors import InputError
-from rsvr.core.model.summary import Summary
+from rsvr.core.model.summary import ScoreOptions, Summary
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import Table
 from rsvr.service.common.refs import LIVE, Ref, check_name
@@ -61,7 +64,14 @@ class Registry:
         return Table.from_bytes(blobs.read(self._database, self._fitted_here(ref).table_blob))
 
     def verdicts(self, ref: str) -> Verdicts:
-        return Verdicts.from_bytes(blobs.read(self._database, self._fitted_here(ref).verdicts_blob))
+        row = self._fitted_here(ref)
+        stored = Verdicts.stored_fields(blobs.read(self._database, row.verdicts_blob))
+        if "events" in stored:
+            return Verdicts(**stored)
+        # What format 1 did not store follows from its model and its table.
+        exact = f"{row.name}:{row.version}"
+        table, scorer = self.training_table(exact), self.resolve(exact).model.scorer
+        return replace(scorer.score(table, ScoreOptions(), np.zeros(len(table), dtype=np.bool_)), **stored)
 
     def import_model(self, name: str, data: bytes, summary: str, promote: bool = True) -> ModelVersion:
         """The caller has loaded the file, under a limit on memory, and found this `summary` in it."""

@@ -5,7 +5,13 @@ import re
 
 from rsvr.core.model.summary import Summary
 
-MEASURED_ON = {"test": "the test rows", "held_out": "held-out rows", "training": "its own training rows"}
+MEASURED_ON = {
+    "later_rows": "later rows, each predicted from the rows before an earlier moment",
+    "other_groups": "whole groups that the fit had not seen",
+    "test": "the test rows",
+    "held_out": "held-out rows",
+    "training": "its own training rows",
+}
 ERRORS = {
     "Median error": "median_error",
     "Mean error": "mae",

@@ -127,11 +127,15 @@ def learning(model: Model) -> list[Chart]:
 def _typical_rows(model: Model, dots: Dots) -> Floats:
     """An imported model has no training rows, but it keeps a few landmarks among them."""
     domain = model.judge.domain
-    return dots.X if len(dots) else domain.low + domain.width * domain.landmarks.T
+    if len(dots):
+        return dots.X
+    X = np.zeros((domain.landmarks.shape[1], model.encoding.width))
+    X[:, domain.columns] = domain.low + domain.width * domain.landmarks.T
+    return X
 
 
 def _mean_prediction(model: Model, sweep: Sweep, background: Floats) -> Floats:
-    predictions = model.network.predict(sweep.applied(background))
+    predictions = model.function.predict(sweep.applied(background))
     means: Floats = predictions.reshape(*sweep.grid.shape, len(background)).mean(axis=-1)
     return means
 

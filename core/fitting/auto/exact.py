@@ -1,42 +1,30 @@
-"""The final weights of a small table: every trusted row is a centre."""
+"""The weights of a small table: every trusted row is a centre."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from rsvr.core.common.arrays import Floats
+from rsvr.core.fitting.auto.placement import Placement
 from rsvr.core.fitting.auto.prior import LEVEL_VARIANCE, Prior
 from rsvr.core.fitting.auto.process import Process
-from rsvr.core.fitting.auto.trust import Trust
-from rsvr.core.fitting.contract import HeldOut, Sample
-from rsvr.core.model.network import NetworkSum
-
-MOST_ROWS = 8000
-
-_HELD_OUT = 1500
-_VALUES_PER_FEATURE = 4  # of the prior's values, about this many are free for each feature
+from rsvr.core.fitting.contract import Sample
+from rsvr.core.model.function import Function
+from rsvr.core.model.network import Network
 
 
-def solve(prior: Prior, sample: Sample, trust: Trust) -> tuple[NetworkSum, HeldOut]:
-    # The rows that come last get leave-one-out predictions, so they should be a fair sample.
-    weights, shuffled = trust.weights, np.random.default_rng(0).permutation(len(sample))
-    rows, checked = (
-        shuffled[weights[shuffled] > 0],
-        shuffled[(weights > 0)[shuffled] | ~trust.barred[shuffled]],
-    )
-    checked, empty = checked[-_HELD_OUT:], prior.empty_networks()
-    points = np.array([network.place(sample.X[rows]) for network in empty])
-    process = Process(prior, points, prior.even(sample.y[rows]), weights[rows])
-    parts = [
-        replace(network, columns=np.ascontiguousarray(centres.T), weights=amplitude * process.solution)
-        for network, centres, amplitude in zip(empty, points, prior.amplitudes, strict=True)
+def solve(prior: Prior, trusted: Sample) -> tuple[Function, Process]:
+    """The function has no drift yet."""
+    points = Placement.of(prior, trusted.X).points
+    process = Process(prior, points, prior.transform(trusted.y), trusted.weights)
+    networks = [
+        with_centres(network, centres, amplitude * process.alpha)
+        for network, centres, amplitude in zip(prior.empty_networks(), points, prior.amplitudes, strict=False)
     ]
-    network = prior.network(parts, LEVEL_VARIANCE * process.solution.sum())
+    return prior.function(networks, LEVEL_VARIANCE * process.alpha.sum()), process
 
-    used, predictions = weights[checked] > 0, np.empty(len(checked))
-    predictions[used] = prior.restore(process.leave_one_out(int(used.sum()))[0])
-    predictions[~used] = network.predict(sample.X[checked[~used]])
-    # The prior was tuned on these same rows, which flatters their errors; this is Akaike's correction.
-    fitted = min(_VALUES_PER_FEATURE * (sample.X.shape[1] + 1) / len(rows), 1 / 3)
-    y = sample.y[checked]
-    predictions[used] = (y - (y - predictions) * np.sqrt((1 + fitted) / (1 - fitted)))[used]
-    return network, HeldOut(checked, predictions, float(trust.barred.mean()))
+
+def with_centres(network: Network, centres: Floats, weights: Floats) -> Network:
+    if network.kernel.name == "linear":  # its centres add up to one
+        centres, weights = (weights @ centres)[None, :], np.ones(1)
+    return replace(network, columns=np.ascontiguousarray(centres.T), weights=weights)

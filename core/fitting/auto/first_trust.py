@@ -1,52 +1,152 @@
-"""The first phase: two support vector regressions say which rows to begin with."""
+"""The first phase: support vector regressions say which rows to begin with."""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 
-from rsvr.core.common.arrays import Floats, Mask, spread_rows
+from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask, spread_rows
 from rsvr.core.common.scales import robust_scale
-from rsvr.core.fitting.auto.episodes import find_episodes, rows_of
-from rsvr.core.fitting.auto.regimes import find_regimes
-from rsvr.core.fitting.auto.trust import Trust, within_bound
-from rsvr.core.fitting.contract import Sample
-from rsvr.core.fitting.noise_fit import fit_noise, target_spread
+from rsvr.core.fitting.auto.design import Design
+from rsvr.core.fitting.auto.prior import is_plain
+from rsvr.core.fitting.auto.stretches import find_caps, find_jumps, find_spells, find_stretches, rows_of
+from rsvr.core.fitting.auto.trust import Trust, ordered_columns, within_bound
+from rsvr.core.fitting.contract import Sample, Stretch
+from rsvr.core.fitting.noise_fit import Residuals, fit_noise
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.published import svr
+from rsvr.core.fitting.target import logarithm, resolution
+from rsvr.core.model.events import scattered
+from rsvr.core.model.inputs import Region
+from rsvr.core.model.link import Link
 from rsvr.core.model.network import Network
 
 MOST_ROWS = 1000
 
-_STIFF_C, _STIFF_TOLERANCE = 0.4, 0.02  # in spreads of the target; C is the most that one row can pull
-_STIFF_WIDTH = 1.5
+_MOST_PLAIN_ROWS = 2500
+_MOST_SURVEYS = 3
+_WIDEST_JUMP = 12  # in rows: across more that were left out, a change is no jump
 _BOUND = 0.5
+_NEIGHBOURS = np.arange(32) != 16
 
 
-def begin(sample: Sample, params: Params) -> tuple[Network, Trust]:
-    """The plain SVR, and trust in the rows that neither it nor a stiffer one finds remarkable.
+class State(NamedTuple):
+    """A log's rows from a lasting jump on."""
+
+    first: int
+    jump: float
+    region: Region
+
+
+class Beginning(NamedTuple):
+    svr: Network
+    link: Link
+    trust: Trust
+    states: list[State]
+
+
+def begin(sample: Sample, params: Params) -> Beginning:
+    """The plain SVR, and trust in the rows that a stiffer one does not find remarkable.
 
     A few wrong rows side by side draw the plain one to them, but not the stiff one. The good rows that the
     stiff one misses are taken back later.
     """
-    few = sample.take(spread_rows(len(sample), MOST_ROWS))
-    spread = robust_scale(few.y)
-    stiffer = Params(
-        tau=(_STIFF_WIDTH * svr.derived_tau(few.X, "gaussian")).tolist(),
-        C=_STIFF_C * spread / few.weights.mean(),
-        solver_tolerance=_STIFF_TOLERANCE * spread,
-    )
-    plain = svr.fit(few if params.given else sample, params).start  # given ones may make it very slow
-    stiff = svr.fit(few, stiffer).start.predict(sample.X)
-    episodes = find_episodes(sample.X, sample.y, stiff)
-    open_, trusted = ~rows_of(episodes, len(sample)), np.zeros(len(sample), dtype=bool)
-    rest = sample.take(open_)
-    trusted[open_] = _unremarkable(rest, plain.predict(rest.X)) & _unremarkable(rest, stiff[open_])
-    regimes = find_regimes(sample.X, sample.y, sample.y - stiff, ~trusted, spread)
-    episodes = [episode for episode in episodes if regimes[episode.rows].mean() < 0.5]
-    trusted = (trusted | regimes) & ~rows_of(episodes, len(sample))
+    plain = plain_svr(sample, params)
+    links = [Link(), *([] if is_plain(params) else logarithm(sample.y))]
+    pilots = [(link, _pilot(sample, link, np.ones(len(sample), dtype=bool))) for link in links]
+    link, predictions = max(pilots, key=lambda pilot: _evenness(sample, *pilot)) if pilots[1:] else pilots[0]
+    series, step = sample.series, resolution(sample.y)
+    found = [
+        spell._replace(rows=rows[spell.rows])
+        for rows in series
+        for spell in find_spells(sample.y[rows], step)
+    ]
+    found += find_caps(sample.y, predictions, rows_of(found, len(sample)))
+    stretches: list[Stretch] = []
+    states: list[State] = []
+    changed: list[State] = []
+    for number in range(_MOST_SURVEYS):
+        stretches, states = stretches + found, states + changed
+        open_ = ~rows_of(stretches, len(sample))
+        if found or changed:
+            # The stiff fit has rounded the jumps off, so it is made again without them.
+            shifts = sum(
+                (state.jump * state.region.contains(sample.X) for state in states), np.zeros(len(sample))
+            )
+            levelled = replace(sample, y=link.inverse(link.transform(sample.y) - shifts))
+            predictions = link.inverse(link.transform(_pilot(levelled, link, open_)) + shifts)
+        rows = Residuals.of(sample, predictions)
+        scores, doubt = fit_noise(rows.take(open_), link, None).judge(rows)
+        if number + 1 < _MOST_SURVEYS:
+            steady = open_ & ~scattered((doubt > 0.5) & open_, scores)
+            found, changed = _survey(sample, [each[steady[each]] for each in series], link, predictions, step)
+        if not (found or changed):
+            break
     bound = _BOUND if params.outlier_fraction is None else params.outlier_fraction
-    return plain, Trust(sample.weights * within_bound(trusted, sample.y - stiff, bound), episodes, bound)
+    weights = sample.weights * within_bound((doubt <= 0.5) & open_, scores, bound)
+    trust = Trust(weights, predictions, scores, np.ones(len(sample)), stretches, (), bound)
+    return Beginning(plain, link, trust.with_regions(sample), states)
 
 
-def _unremarkable(sample: Sample, predictions: Floats) -> Mask:
-    errors = sample.y - predictions
-    noise = fit_noise(sample.X, predictions, errors, target_spread(sample.y, predictions), even=True)
-    return np.logical_not(noise.mixture.is_fault(errors, noise.level(sample.X, predictions)))
+def plain_svr(sample: Sample, params: Params) -> Network:
+    rows = MOST_ROWS if params.given else _MOST_PLAIN_ROWS  # given ones may make it very slow
+    return svr.fit(sample.take(spread_rows(len(sample), rows)), params).start
+
+
+def _pilot(sample: Sample, link: Link, fitted: Mask) -> Floats:
+    """The stiff SVR's predictions. Under a logarithmic link, features that span decades take one too."""
+    X = (
+        Design.of(sample.X, np.arange(sample.X.shape[1]), logs=True).standardised(sample.X)
+        if link.bend
+        else sample.X
+    )
+    return link.inverse(
+        svr.stiff(Sample(X, link.transform(sample.y), sample.weights).take(fitted)).predict(X)
+    )
+
+
+def _evenness(sample: Sample, link: Link, predictions: Floats) -> float:
+    """The likelihood of even noise on this link's scale. What neighbours in order share is no noise."""
+    if len(sample) >= 4 * len(_NEIGHBOURS):
+        middles = link.transform(predictions)
+        predictions = link.inverse(
+            middles + median_filter(link.transform(sample.y) - middles, footprint=_NEIGHBOURS)
+        )
+    rows = Residuals.of(sample, predictions).take(spread_rows(len(sample), MOST_ROWS))
+    return fit_noise(rows, link, None).log_likelihood(rows)
+
+
+def _survey(
+    sample: Sample, series: list[Indices], link: Link, predictions: Floats, step: float
+) -> tuple[list[Stretch], list[State]]:
+    z, stretches, states = link.transform(sample.y), [], []
+    errors, spread = z - link.transform(predictions), robust_scale(z)
+    for own in filter(len, series):
+        jumps = find_jumps(errors[own], spread, step)
+        jumps = [jump for jump in jumps if own[jump.first] - own[jump.first - 1] <= _WIDEST_JUMP]
+        paired, lasting = find_stretches(sample.X[own][:, sample.features], errors[own], jumps)
+        for rows, jump in paired:
+            # In the target's units, which outlast the link.
+            stretch = min(np.median(link.stretch(each[own[rows]])) for each in (sample.y, predictions))
+            stretches.append(Stretch(np.arange(own[rows[0]], own[rows[-1]] + 1), float(jump * stretch)))
+        for first, jump in lasting:
+            if (region := _from_then_on(sample, own, first)) is not None:
+                states.append(State(int(own[first]), jump, region))
+    return stretches, states
+
+
+def _from_then_on(sample: Sample, series: Indices, first: int) -> Region | None:
+    """The rows from a break on, if a column tells them from those before."""
+    task = sample.task
+    for column in ordered_columns(sample) if task.time is None else [task.time]:
+        before, after = sample.X[series[first - 1 : first + 1], column]
+        if before != after:
+            edge = before / 2 + after / 2
+            columns, edges = [column], [(edge, LARGEST) if before < after else (-LARGEST, edge)]
+            if task.series is not None:
+                number = sample.X[series[0], task.series]
+                columns, edges = [*columns, task.series], [*edges, (number - 0.5, number + 0.5)]
+            low, high = np.array(edges).T
+            return Region(np.array(columns), low, high)
+    return None

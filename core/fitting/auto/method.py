@@ -7,16 +7,33 @@ import numpy as np
 from rsvr.core.common.arrays import spread_rows
 from rsvr.core.common.parallel import serial_blas
 from rsvr.core.common.progress import Progress, silent, span
-from rsvr.core.fitting.auto import exact, first_trust, streaming
+from rsvr.core.common.scales import tamed_weights
+from rsvr.core.fitting.auto import first_trust, kalman
+from rsvr.core.fitting.auto.prior import is_plain
 from rsvr.core.fitting.auto.rounds import refine
 from rsvr.core.fitting.auto.screening import is_wide, useful_features
-from rsvr.core.fitting.contract import Fit, Sample
+from rsvr.core.fitting.auto.solving import Solver
+from rsvr.core.fitting.contract import Fit, Insight, Sample, Task
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.published import svr
+from rsvr.core.model.link import Link
 from rsvr.core.model.summary import Epoch
 
+_MOST_EXAMINED = 8000
+_LARGE = 60_000
 _ROWS_WORTH_A_REFINEMENT = 300_000  # streaming this many takes about as long
-_IGNORED = 1e9  # a feature that was screened out is reported with a width that has the same effect
+_IGNORED = 1e9  # a feature that the first kernel lacks is reported with a width that has the same effect
+
+
+def warm_up() -> None:
+    """Run the compiled loops that only some tables need: those of a log, of a region and of a link."""
+    t = np.arange(60.0)
+    X, wave = np.c_[t, t % 3], np.exp(np.sin(t / 5) + np.sin(t * t) / 9)
+    fit(Sample(X, wave + 99 * (t % 3 == 0), np.ones(60), Task(time=0)), Params(epochs=2))
+    factor, columns = kalman.filter_gains(t, wave, wave[:2], wave[:2]), X.copy()
+    kalman.whiten(*factor, columns)
+    kalman.kernel_sums(t, kalman.solve_whitened(*factor, t), wave[:2], wave[:2])
+    Link(0.0, 1.0, 0.0, 1.0).inverse(t)
 
 
 def check(params: Params, rows: int) -> None:
@@ -27,35 +44,47 @@ def check(params: Params, rows: int) -> None:
 def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Progress = silent) -> Fit:
     progress("start", 0.0)
     # From here on the weights average 1, and C makes up for it.
-    weight, width = float(sample.weights.mean()), sample.X.shape[1]
-    sample = replace(sample, weights=sample.weights / weight)
+    weights = tamed_weights(sample.weights)
+    weight = float(weights.mean())
+    sample = replace(sample, weights=weights / weight)
     scaled = params.model_copy(update={"C": params.C and params.C * weight})
-    examined, features = spread_rows(len(sample), exact.MOST_ROWS), np.arange(width)
-    is_large, done = len(sample) > exact.MOST_ROWS, 0.02
-    refined = 0.1 + 0.75 / (1 + len(sample) / _ROWS_WORTH_A_REFINEMENT)
+    examined = spread_rows(len(sample), _MOST_EXAMINED)
+    few, columns = (
+        sample.take(examined),
+        np.arange(sample.X.shape[1]) if is_plain(params) else sample.features,
+    )
+    done, refined = 0.02, 0.1 + 0.75 / (1 + len(sample) / _ROWS_WORTH_A_REFINEMENT)
     with serial_blas():
-        svr_start, trust = first_trust.begin(sample.take(examined), scaled)
-        if is_wide(sample, params):
+        beginning = first_trust.begin(few, scaled)
+        if is_wide(columns, params):
             done = refined / 2
-            features = useful_features(sample.take(examined[trust.weights > 0]), span(progress, 0.02, done))
-            sample = replace(sample, X=np.ascontiguousarray(sample.X[:, features]))
-            trust = first_trust.begin(sample.take(examined), scaled)[1]
+            columns = useful_features(
+                few.take(beginning.trust.weights > 0), columns, span(progress, 0.02, done)
+            )
+            columns = np.union1d(columns, list(sample.task.monotone)).astype(np.int64)
         part = span(progress, done, refined)
-        prior, trust, costs = refine(sample.take(examined), trust, scaled, is_large, part)
+        prior, trust, losses = refine(few, columns, beginning, scaled, len(sample) > _LARGE, part)
     progress("solve", refined)
-    if is_large or prior.stand_ins != list(prior.kernels):
-        network, held_out = streaming.solve(prior, sample, examined, trust, span(progress, refined, 1.0))
-    else:
-        network, held_out = exact.solve(prior, sample, trust)
+    solver = Solver.of(prior, sample, examined, trust)
+    function, held_out = solver.solve(sample, examined, trust, span(progress, refined, 1.0))
 
-    tau = _IGNORED * svr_start.tau
-    tau[features] = prior.widths[0]
+    design, tau = prior.design, _IGNORED * beginning.svr.tau
+    own = design.inputs.columns < len(tau)  # the rest are regions
+    stretch = np.cosh(design.inputs.bend * design.centres)  # of a logarithm, at the median
+    tau[design.inputs.columns[own]] = (prior.lengths[0] * stretch)[own]
     used = params.with_defaults(
         kernel=prior.kernels[0].name,
         tau=tau.tolist(),
         C=float(prior.amplitudes[0] / prior.noise / weight),
         outlier_fraction=float(np.mean(trust.weights == 0)),
     )
-    if len(features) < width:
-        network = replace(network, parts=tuple(part.widened(features, width) for part in network.parts))
-    return Fit(network, svr_start, used, [Epoch(cost) for cost in costs], held_out=held_out)
+    set_aside = [stretch._replace(rows=examined[stretch.rows]) for stretch in trust.stretches]
+    insight = Insight(
+        held_out,
+        solver,
+        prior.link,
+        solver.posterior(),
+        set_aside,
+        [int(examined[state.first]) for state in beginning.states],
+    )
+    return Fit(function, beginning.svr, used, [Epoch(loss) for loss in losses], insight=insight)

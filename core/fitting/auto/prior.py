@@ -1,7 +1,11 @@
-"""What `auto` learns about the function before it solves for the weights: a Gaussian-process prior.
+"""The Gaussian-process prior that `auto` tunes before it solves for the weights.
 
-The covariance is a sum of kernels, each with its own amplitude and a width for each feature. Features pass
-through a learned asinh warp, the first kernel also mixes them, and the target passes through a learned link.
+    link(y) = constant + Σ fₖ(x) + drift(t) + noise
+
+Each fₖ has a kernel, an amplitude, and a length scale for each feature: automatic relevance determination
+(Rasmussen and Williams, 2006, section 5.1). Features pass through a learned asinh warp, the Gaussian kernel
+also mixes them, and the link is learned as in a warped process (Snelson, Rasmussen and Ghahramani, 2004). A
+log's drift is the sum of two Ornstein-Uhlenbeck processes, a fast and a slow one.
 """
 
 from dataclasses import dataclass, replace
@@ -10,11 +14,17 @@ from functools import cached_property
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices
-from rsvr.core.common.scales import feature_scales
+from rsvr.core.fitting.auto.design import Design
+from rsvr.core.fitting.contract import Sample
 from rsvr.core.fitting.params import Params
-from rsvr.core.model.kernels import Kernel
+from rsvr.core.fitting.target import Links
+from rsvr.core.model.drift import Clock
+from rsvr.core.model.function import Function
+from rsvr.core.model.inputs import Inputs
+from rsvr.core.model.kernels import EXPONENTIAL, Kernel
 from rsvr.core.model.kinds import KernelName
-from rsvr.core.model.network import Link, Network, NetworkSum
+from rsvr.core.model.link import Link
+from rsvr.core.model.network import Network
 
 Values = dict[str, Floats]
 
@@ -26,15 +36,18 @@ MOST_MIXED = 32
 """Wider tables get no mixing: it has a value for each pair of features."""
 
 _TERMS: dict[KernelName, tuple[float, float]] = {
-    "gaussian": (1.0, 0.7),
+    "gaussian": (0.5, 0.7),
     "matern": (0.1, 1.5),
     "exponential": (0.05, 3.0),
+    "linear": (0.5, 1.0),
 }
-"""The kernels of the sum, each with its first amplitude and first reach."""
+"""The kernels of the sum, each with its first amplitude and inverse length scale."""
 _BSPLINE_WIDTH = 1.7  # at this width the B-spline all but equals the Gaussian
 _NOISE = 0.02
+_FIRST_BEND = -0.7
+_DRIFT_AMPLITUDE, _FAST_STEPS, _SLOW_SHARE = 0.05, 10.0, 0.3
+_FORGETTING = 10  # spans of the log, after which the slowest drift has faded
 _KEPT_NOISE = 0.2
-_PILE = 0.1
 _LARGEST_SHIFT = 2.0  # in the log variance of the trusted targets; past it, what was learned is void
 
 
@@ -42,66 +55,95 @@ _LARGEST_SHIFT = 2.0  # in the log variance of the trusted targets; past it, wha
 class Prior:
     """`values` holds, in units of the features' spreads and of the target's `unit`:
 
-    noise       the logarithm of the noise variance
-    amplitude   the logarithm of each kernel's variance
-    reach       the logarithm of 1 / τ, for each kernel and feature
-    mixing      what the first kernel adds to the identity to mix the features
-    pivot       where each feature's warp is straight
-    bend        the logarithm of how sharply it bends
-    skew        the logarithm of the link's stretch at the highest target over that at the lowest
+    noise            the logarithm of the noise variance
+    amplitude        the logarithm of each kernel's variance
+    inverse_length   the logarithm of 1 / τ, for each kernel and feature
+    mixing           what the first kernel adds to the identity to mix the features
+    pivot            where each feature's warp is straight
+    bend             the logarithm of how sharply it bends
+    skew             the link's
+    drift            the logarithm of each drift's variance
+    rate             the logarithm of the rate at which it forgets, in the clock's units
     """
 
     kernels: tuple[Kernel, ...]
-    origin: Floats
-    spreads: Floats
-    straight: Link
+    design: Design
+    clock: Clock | None
+    links: Links
     unit: float
     values: Values
     means: Values
-    """For the groups that are learned: the centre of the belief about them."""
+    """For the groups that are learned: the mean of their hyperprior."""
     ridge: float | None
     """The noise variance over the amplitude, where the user's C fixes it."""
 
     @classmethod
-    def first_guess(cls, X: Floats, y: Floats, params: Params) -> "Prior":
-        """`y` holds trusted targets. A given kernel, τ or C leaves one plain kernel, for it to apply to."""
-        width = X.shape[1]
-        origin, spreads = feature_scales(X)
-        plain = not params.given.keys().isdisjoint({"kernel", "tau", "C"})
+    def first_guess(cls, design: Design, y: Floats, link: Link, params: Params) -> "Prior":
+        """`y` holds trusted targets."""
+        width, plain = design.width, is_plain(params)
         names = [params.kernel or "gaussian"] if plain else list(_TERMS)
-        amplitudes, reaches = np.array(list(_TERMS.values()))[: len(names)].T
-        values = {
+        amplitudes, inverse_lengths = np.array(list(_TERMS.values()))[: len(names)].T
+        links = Links.of(y)
+        means = {
             "noise": np.log([_NOISE]),
             "amplitude": np.log(amplitudes),
-            "reach": np.log(np.outer(reaches, np.ones(width)) / np.sqrt(width)),
+            "inverse_length": np.log(np.outer(inverse_lengths, np.ones(width)) / np.sqrt(width)),
         }
         if not plain:
-            values |= {"pivot": np.zeros(width), "bend": np.full(width, -0.7)}
+            means |= {"pivot": np.zeros(width), "bend": np.full(width, _FIRST_BEND)}
+            means["skew"] = np.array([links.skew_of(link)])
             if 1 < width <= MOST_MIXED:
-                values["mixing"] = np.zeros((width, width))
-        means, values["skew"] = dict(values), np.zeros(1)
+                means["mixing"] = np.zeros((width, width))
+        values = {"skew": np.zeros(1)} | means
         if params.tau is not None:
-            values["reach"] = np.log(spreads / np.array(params.tau) * _stand_in_width(names[0]))[None, :]
-            del means["reach"]
+            widths = np.broadcast_to(params.tau, design.inputs.width)[design.inputs.columns]
+            values["inverse_length"] = np.log(design.spreads / widths * _stand_in_width(names[0]))[None, :]
+            del means["inverse_length"]
         if params.C is not None:
             del means["noise"]
         kernels = tuple(Kernel(name, params.offset or 0.0) for name in names)
-        return cls(kernels, origin, spreads, *_target_units(y), values, means, params.C and 1 / params.C)
+        unit = _unit(y, links.link(values["skew"][0]))
+        return cls(kernels, design, None, links, unit, values, means, params.C and 1 / params.C)
+
+    def drifting(self, sample: Sample) -> "Prior":
+        """With a drift, if the sample is a log."""
+        time, series = sample.task.time, sample.task.series
+        if time is None or not (span := float(np.ptp(times := sample.X[:, time]))):
+            return self
+        steps = np.diff(times)
+        step = float(np.median(steps[steps > 0])) if (steps > 0).any() else span
+        lengths = [min(_FAST_STEPS * step, _SLOW_SHARE * span / 5), _SLOW_SHARE * span]
+        clock = Clock(time, series, times.min() - _FORGETTING * span, times.max() + _FORGETTING * span)
+        drift = {"drift": np.log(np.full(2, _DRIFT_AMPLITUDE)), "rate": -np.log(lengths)}
+        return replace(self, clock=clock, values=self.values | drift, means=self.means | drift)
 
     def rescaled_to(self, y: Floats) -> "Prior":
         """This prior, for other trusted targets."""
-        straight, unit = _target_units(y)
-        shift = 2 * np.log(self.unit / unit)
-        if abs(shift) > _LARGEST_SHIFT:
-            values = self.values | self.means
-        else:
-            values = self.values | {name: self.values[name] + shift for name in ("noise", "amplitude")}
-        means = {name: mean for name, mean in self.means.items() if name != "skew"}
-        if "bend" in means and _can_be_evened(y):
-            means["skew"] = np.zeros(1)
-        else:
-            values["skew"] = np.zeros(1)
-        return replace(self, straight=straight, unit=unit, values=values, means=means)
+        links = Links.of(y)
+        skew = {"skew": np.array([links.skew_of(self.link)])}
+        unit = _unit(y, links.link(skew["skew"][0]))
+        shift = 2 * np.log(self.unit / unit * self.link.stretch(np.array(links.centre)))
+        variances = {
+            name: self.values[name] + shift for name in ("noise", "amplitude", "drift") if name in self.values
+        }
+        values = self.values | (self.means if abs(shift) > _LARGEST_SHIFT else variances) | skew
+        return replace(self, links=links, unit=unit, values=values)
+
+    def on(self, design: Design) -> "Prior":
+        """This prior, for a design with further features at its end."""
+        fresh = Prior.first_guess(design, np.arange(2.0), Link(), Params()).means
+
+        def padded(group: Values) -> Values:
+            grown = {
+                name: fresh[name].copy()
+                for name in ("inverse_length", "pivot", "bend", "mixing")
+                if name in fresh
+            }
+            for name in grown.keys() & group.keys():
+                grown[name][tuple(map(slice, group[name].shape))] = group[name]
+            return {name: value for name, value in group.items() if name != "mixing"} | grown
+
+        return replace(self, design=design, values=padded(self.values), means=padded(self.means))
 
     def doubting_the_noise(self) -> "Prior":
         """This prior, with most of its noise handed to the roughest kernel, which starts afresh.
@@ -109,47 +151,67 @@ class Prior:
         What passes for noise is often fine detail along a few features. A kernel that has faded has no
         gradient toward it. If it is noise after all, the search hands it back.
         """
-        if len(self.kernels) == 1:
+        if Kernel("exponential") not in self.kernels[1:]:
             return self
-        amplitude, reach = self.values["amplitude"].copy(), self.values["reach"].copy()
-        amplitude[-1], reach[-1] = np.log(self.noise + self.amplitudes[-1]), self.means["reach"][-1]
-        return self.moved(
-            {"amplitude": amplitude, "reach": reach, "noise": amplitude[-1:] + np.log(_KEPT_NOISE)}
-        )
+        term = self.kernels.index(Kernel("exponential"))
+        amplitude, inverse_length = self.values["amplitude"].copy(), self.values["inverse_length"].copy()
+        amplitude[term] = np.log(self.noise + self.amplitudes[term])
+        inverse_length[term] = self.means["inverse_length"][term]
+        noise = amplitude[[term]] + np.log(_KEPT_NOISE)
+        return self.moved({"amplitude": amplitude, "inverse_length": inverse_length, "noise": noise})
 
     def without(self, term: int) -> "Prior":
-        """This prior, less one of its later kernels."""
+        """This prior, less one of its kernels."""
         values, means = (
-            group | {name: np.delete(group[name], term, axis=0) for name in ("amplitude", "reach")}
+            group | {name: np.delete(group[name], term, axis=0) for name in ("amplitude", "inverse_length")}
             for group in (self.values, self.means)
         )
-        return replace(
-            self, kernels=self.kernels[:term] + self.kernels[term + 1 :], values=values, means=means
-        )
+        kernels = self.kernels[:term] + self.kernels[term + 1 :]
+        simpler = replace(self, kernels=kernels, values=values, means=means)
+        return simpler if term else simpler.lacking("mixing")
 
     def lacking(self, *groups: str) -> "Prior":
-        """This prior, less some of the values that shape the features or the target."""
+        """This prior, less some of the values that shape the features, the target or the drift."""
+        if "bend" in groups and self.design.wild.any():
+            return replace(
+                self, design=replace(self.design, warpable=self.design.warpable & self.design.wild)
+            )
         values, means = (
             {name: value for name, value in each.items() if name not in groups}
             for each in (self.values, self.means)
         )
-        return replace(self, values={"skew": np.zeros(1)} | values, means=means)
+        clock = self.clock if "drift" in values else None
+        return replace(self, clock=clock, values={"skew": np.zeros(1)} | values, means=means)
 
     def moved(self, values: Values) -> "Prior":
         return replace(self, values=self.values | values)
 
     @cached_property
     def stand_ins(self) -> list[Kernel]:
-        """The kernels that are tuned: a Gaussian stands in for one that is not a function of distance."""
+        """The kernels that are tuned: a Gaussian stands in for one that the compiled loops do not know."""
         return [kernel if kernel.name in _TERMS else Kernel("gaussian") for kernel in self.kernels]
 
     @cached_property
     def codes(self) -> Indices:
-        return np.array([kernel.code for kernel in self.stand_ins])
+        """Of every term of the covariance: the kernels, then the drifts. So are `amplitudes` and `widths`."""
+        return np.array([kernel.code for kernel in self.stand_ins] + [EXPONENTIAL] * len(self.rates))
 
     @cached_property
     def amplitudes(self) -> Floats:
-        return np.exp(self.values["amplitude"])
+        return np.asarray(np.exp(np.concatenate([self.values["amplitude"], self.values.get("drift", [])])))
+
+    @cached_property
+    def widths(self) -> Indices:
+        return np.array([self.design.width] * len(self.kernels) + [1] * len(self.rates))
+
+    @cached_property
+    def rates(self) -> Floats:
+        return np.exp(self.values.get("rate", np.empty(0)))
+
+    @property
+    def drifts(self) -> Floats:
+        """Their variances."""
+        return self.amplitudes[len(self.kernels) :]
 
     @cached_property
     def noise(self) -> float:
@@ -163,88 +225,59 @@ class Prior:
 
     @cached_property
     def link(self) -> Link:
-        if not self.values["skew"][0]:
-            return self.straight
-        ratio, link = float(np.exp(self.values["skew"][0])), self.straight
-        return replace(link, bend=(ratio - 1) / (link.high - link.centre + ratio * (link.centre - link.low)))
+        return self.links.link(float(self.values["skew"][0]))
 
-    def even(self, y: Floats) -> Floats:
-        return self.link.even(y) / self.unit
+    def transform(self, y: Floats) -> Floats:
+        return self.link.transform(y) / self.unit
 
-    def restore(self, evened: Floats) -> Floats:
-        return self.link.restore(evened * self.unit)
+    def inverse(self, z: Floats) -> Floats:
+        return self.link.inverse(z * self.unit)
 
     @cached_property
-    def widths(self) -> Floats:
-        """τ for each kernel and feature, in the data's units, at the features' medians."""
-        return self.spreads / np.exp(self.values["reach"]) * _stand_in_width(self.kernels[0].name)
+    def lengths(self) -> Floats:
+        """τ for each kernel and feature, in the design's units, at the features' medians."""
+        width = _stand_in_width(self.kernels[0].name)
+        return self.design.spreads / np.exp(self.values["inverse_length"]) * width
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        design = self.design
+        if "bend" not in self.values:
+            return design.inputs
+        origin = np.where(design.warpable, design.centres + self.values["pivot"] * design.spreads, 0)
+        bend = np.where(design.warpable, np.exp(self.values["bend"]) / design.spreads, design.inputs.bend)
+        return replace(design.inputs, origin=origin, bend=bend)
 
     def empty_networks(self) -> list[Network]:
-        """For each kernel, the network with no centres yet. It places rows as `Placement` does."""
-        origin, widths, bend = self.origin, self.widths, np.empty(0)
+        """For each kernel, the network with no centres yet. It places `inputs` as `Placement` does rows."""
+        origin, lengths = self.design.centres, self.lengths
         if "bend" in self.values:
-            pivot, bend = self.values["pivot"], np.exp(self.values["bend"])
-            origin, widths, bend = (
-                origin + pivot * self.spreads,
-                widths / np.hypot(1, bend * pivot),
-                bend / self.spreads,
+            origin = np.where(self.design.warpable, 0, origin)
+            lengths = lengths / np.hypot(
+                1, np.exp(self.values["bend"]) * self.values["pivot"] * self.design.warpable
             )
         networks = [
-            Network(kernel, origin, tau, np.empty((len(origin), 0)), np.empty(0), 0.0, bend=bend)
-            for kernel, tau in zip(self.kernels, widths, strict=True)
+            Network(kernel, origin, tau, np.empty((len(origin), 0)), np.empty(0), 0.0)
+            for kernel, tau in zip(self.kernels, lengths, strict=True)
         ]
         if "mixing" in self.values:
             networks[0] = replace(networks[0], mixing=np.eye(len(origin)) + self.values["mixing"])
         return networks
 
-    def network(self, parts: list[Network], level: float) -> NetworkSum:
-        """The finished network, from parts and a level that add up to `even(y)`."""
-        parts = [replace(part, weights=self.unit * part.weights) for part in parts]
-        return NetworkSum((replace(parts[0], bias=float(self.unit * level)), *parts[1:]), self.link)
+    def function(self, networks: list[Network], level: float) -> Function:
+        """From networks and a level that add up to `transform(y)`."""
+        first, *others = (replace(network, weights=self.unit * network.weights) for network in networks)
+        return Function(self.inputs, (replace(first, bias=float(self.unit * level)), *others), self.link)
 
 
-class Placement:
-    """Rows as each kernel sees them, and the way back from a gradient there to one in the prior's values."""
-
-    def __init__(self, prior: Prior, X: Floats) -> None:
-        self._values = values = prior.values
-        self._warped = self._offsets = (X - prior.origin) / prior.spreads
-        if "bend" in values:
-            # Scaled to keep a slope of 1 at the median, so that a warp does not also act as a width.
-            bend, self._offsets = np.exp(values["bend"]), self._offsets - values["pivot"]
-            self._warped = np.arcsinh(bend * self._offsets) * (np.hypot(1, bend * values["pivot"]) / bend)
-        self._unmixed = self._warped * np.exp(values["reach"])[:, None, :]
-        self.points = self._unmixed
-        if "mixing" in values:
-            self.points = self._unmixed.copy()
-            self.points[0] += self._unmixed[0] @ values["mixing"]
-
-    def pull_back(self, by_points: Floats) -> Values:
-        values, gradient = self._values, {}
-        if "mixing" in values:
-            gradient["mixing"] = self._unmixed[0].T @ by_points[0]
-            by_points[0] += by_points[0] @ values["mixing"].T
-        gradient["reach"] = np.einsum("tik,tik->tk", by_points, self._unmixed)
-        if "bend" in values:
-            by_warped = np.einsum("tik,tk->ik", by_points, np.exp(values["reach"]))
-            squared_bend = np.exp(2 * values["bend"])
-            rescale = 1 + squared_bend * values["pivot"] ** 2
-            by_offsets = by_warped * np.sqrt(rescale / (1 + squared_bend * self._offsets**2))
-            by_rescale = np.einsum("ik,ik->k", by_warped, self._warped) / rescale
-            gradient["pivot"] = by_rescale * squared_bend * values["pivot"] - by_offsets.sum(axis=0)
-            gradient["bend"] = np.einsum("ik,ik->k", by_offsets, self._offsets) - by_rescale
-        return gradient
+def is_plain(params: Params) -> bool:
+    """A given kernel, τ or C leaves one plain kernel, so that it means what it does elsewhere."""
+    return not params.given.keys().isdisjoint({"kernel", "tau", "C"})
 
 
-def _target_units(y: Floats) -> tuple[Link, float]:
-    centre = float(np.median(y))
-    return Link(centre, 0.0, float(y.min()), float(y.max())), float(np.std(y - centre)) or abs(centre) or 1.0
+def _unit(y: Floats, link: Link) -> float:
+    return float(np.std(link.transform(y))) or abs(link.centre) or 1.0
 
 
 def _stand_in_width(kernel: KernelName) -> float:
     return _BSPLINE_WIDTH if kernel == "bspline" else 1.0
-
-
-def _can_be_evened(y: Floats) -> bool:
-    """A pile of equal targets at one end would draw the link into stretching that end without limit."""
-    return bool(max(np.sum(y == y.min()), np.sum(y == y.max())) <= max(_PILE * len(y), 1))

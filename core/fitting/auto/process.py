@@ -8,38 +8,45 @@ from rsvr.core.common.parallel import parallel_map
 from rsvr.core.fitting.auto.covariance import fill_covariance
 from rsvr.core.fitting.auto.lapack import factorise_and_solve, invert_factorised
 from rsvr.core.fitting.auto.prior import JITTER, LEVEL_VARIANCE, Prior
+from rsvr.core.model.kernels import Kernel
 
 _ROWS_PER_TASK = 500
 
 
 class Process:
-    def __init__(self, prior: Prior, points: Floats, evened: Floats, weights: Floats) -> None:
-        self._prior, self._points, self._evened = prior, np.ascontiguousarray(points), evened
-        self._noises = prior.noise / weights
-        count = len(evened)
-        self._factor = np.full((count, count), LEVEL_VARIANCE)
-        tasks = max(count // _ROWS_PER_TASK, 1)
+    """Rasmussen and Williams (2006), algorithm 2.1."""
+
+    def __init__(self, prior: Prior, points: Floats, z: Floats, weights: Floats) -> None:
+        self._prior, self._points, self._z = prior, np.ascontiguousarray(points), z
+        self._noises, count = prior.noise / weights, len(z)
+        self.factor = np.full((count, count), LEVEL_VARIANCE)
+        tasks, terms = max(count // _ROWS_PER_TASK, 1), (prior.codes, prior.amplitudes, prior.widths)
         parallel_map(
-            lambda rows: fill_covariance(prior.codes, prior.amplitudes, self._points, rows, self._factor),
+            lambda rows: fill_covariance(*terms, self._points, rows, self.factor),
             [np.arange(first, count, tasks) for first in range(tasks)],
         )
-        self._factor.flat[:: count + 1] += self._noises + JITTER * prior.variance
-        self.solution = factorise_and_solve(self._factor, evened)
+        self.factor.flat[:: count + 1] += self._noises
+        self.alpha = factorise_and_solve(self.factor, z)
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         """The function's mean and variance at new points."""
         prior = self._prior
-        terms = zip(prior.stand_ins, prior.amplitudes, points, self._points, strict=True)
-        cross = LEVEL_VARIANCE + sum(size * kernel.matrix(new, known) for kernel, size, new, known in terms)
-        explained = solve_triangular(self._factor, np.transpose(cross), lower=True, check_finite=False)
-        return cross @ self.solution, prior.variance - np.einsum("ij,ij->j", explained, explained)
+        kernels = [*prior.stand_ins, *[Kernel("exponential")] * len(prior.rates)]
+        cross = np.full((points.shape[1], len(self._z)), LEVEL_VARIANCE)
+        variances = np.full(points.shape[1], LEVEL_VARIANCE)
+        for term, (kernel, width) in enumerate(zip(kernels, prior.widths, strict=True)):
+            new, known = points[term, :, :width], self._points[term, :, :width]
+            cross += prior.amplitudes[term] * kernel.matrix(new, known)
+            variances += prior.amplitudes[term] * kernel.diagonal(new)
+        explained = solve_triangular(self.factor, cross.T, lower=True, check_finite=False)
+        return cross @ self.alpha, variances - np.einsum("ij,ij->j", explained, explained)
 
     def leave_one_out(self, last: int) -> tuple[Floats, Floats]:
-        """The same for each of the `last` rows, from all the others. They need only the factor's corner."""
-        corner = self._factor[-last:, -last:].copy()
+        """The same for each of the `last` rows, from all the others (their equation 5.12)."""
+        corner = self.factor[-last:, -last:].copy()
         invert_factorised(corner)
         variances = 1 / corner.diagonal()
-        return self._evened[-last:] - self.solution[-last:] * variances, variances - self._noises[-last:]
+        return self._z[-last:] - self.alpha[-last:] * variances, variances - self._noises[-last:]
 
 
 def neighbourhoods(points: Floats, size: int) -> list[Indices]:
@@ -49,7 +56,8 @@ def neighbourhoods(points: Floats, size: int) -> list[Indices]:
     def cut(rows: Indices, groups: int) -> list[Indices]:
         if groups == 1:
             return [rows]
-        centred = joined[rows] - joined[rows].mean(axis=0)
+        centred = joined[rows]
+        centred -= centred.mean(axis=0)
         along = centred[:, np.einsum("ij,ij->j", centred, centred).argmax()]
         for _ in range(3):  # power iteration
             along = centred @ (along @ centred)
@@ -62,19 +70,19 @@ def neighbourhoods(points: Floats, size: int) -> list[Indices]:
 
 
 def held_out(
-    prior: Prior, points: Floats, evened: Floats, weights: Floats, size: int
+    prior: Prior, points: Floats, z: Floats, weights: Floats, groups: list[Indices]
 ) -> tuple[Floats, Floats]:
-    """The function's mean and variance at each row, from the other rows of positive weight near it."""
-    means, variances = np.zeros(len(evened)), np.full(len(evened), prior.variance)
+    """The function's mean and variance at each row, from the other rows of positive weight in its group."""
+    means, variances = np.zeros(len(z)), np.full(len(z), prior.variance)
 
     def fill(rows: Indices) -> None:
         used: Mask = weights[rows] > 0
         known, unknown = rows[used], rows[~used]
         if len(known):
-            process = Process(prior, points[:, known], evened[known], weights[known])
+            process = Process(prior, points[:, known], z[known], weights[known])
             means[known], variances[known] = process.leave_one_out(len(known))
             if len(unknown):
                 means[unknown], variances[unknown] = process.predict(points[:, unknown])
 
-    parallel_map(fill, neighbourhoods(points, size))
+    parallel_map(fill, groups)
     return means, np.maximum(variances, JITTER * prior.variance)

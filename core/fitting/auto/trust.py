@@ -1,57 +1,131 @@
 """How much each row counts in the fit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import median_filter
 
-from rsvr.core.common.arrays import Floats, Mask
-from rsvr.core.fitting.auto.episodes import Episode, rows_of
-from rsvr.core.fitting.auto.peaks import find_peaks
-from rsvr.core.fitting.auto.prior import Placement, Prior
-from rsvr.core.fitting.auto.process import held_out
-from rsvr.core.fitting.auto.regimes import find_regimes
-from rsvr.core.fitting.contract import Sample
-from rsvr.core.fitting.noise_fit import fit_noise, target_spread
+from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows
+from rsvr.core.common.scales import robust_scale
+from rsvr.core.fitting.auto.basis import Basis
+from rsvr.core.fitting.auto.equations import Equations
+from rsvr.core.fitting.auto.placement import Placement
+from rsvr.core.fitting.auto.prior import Prior
+from rsvr.core.fitting.auto.process import held_out, neighbourhoods
+from rsvr.core.fitting.auto.regions import find_regions
+from rsvr.core.fitting.auto.stretches import rows_of
+from rsvr.core.fitting.contract import Sample, Stretch
+from rsvr.core.fitting.noise_fit import Residuals, fit_noise
+from rsvr.core.model.inputs import Region
+from rsvr.core.model.reasons import is_sentinel
 
 _PRECISIONS = (0.01, 100.0)
+_STRICT_SCORE, _FEW_ROWS = 3.5, 20  # among few rows the level itself is unsure
+_CENTRES, _FITTED_ROWS, _SLOW_SHARE, _GROSS_SCORE = 200, 3000, 0.15, 7.0
+_MOST_REGIONS = 12
 
 
 @dataclass(frozen=True)
 class Trust:
     weights: Floats
     """The user's weight times the row's precision; 0 for a distrusted row."""
-    episodes: list[Episode]
+    predictions: Floats
+    """What each row was judged against."""
+    scores: Floats
+    levels: Floats
+    """On the link's scale."""
+    stretches: list[Stretch]
+    regions: tuple[Region, ...]
     bound: float
     """The largest share of the rows that may be distrusted."""
 
     @property
     def barred(self) -> Mask:
-        return rows_of(self.episodes, len(self.weights))
+        return rows_of(self.stretches, len(self.weights))
 
-    def revised(self, prior: Prior, sample: Sample, neighbourhood: int) -> "Trust":
+    def revised(self, prior: Prior, sample: Sample, neighbourhood: int, strictly: bool) -> "Trust":
         """Judge each row by its error when it is left out, against the error to be expected there."""
-        points, open_ = Placement(prior, sample.X).points, ~self.barred
-        evened = prior.even(sample.y)
-        means, variances = held_out(prior, points, evened, self.weights, neighbourhood)
-        predictions = prior.restore(means)
-        errors, spread = sample.y - predictions, target_spread(sample.y[open_], predictions[open_])
-        expected = prior.link.stretch(predictions) * np.sqrt(variances + prior.noise)
-        expected /= np.median(expected)
-        noise = fit_noise(sample.X[open_], predictions[open_], errors[open_], spread, expected[open_])
-        factors = noise.level(sample.X, predictions)
-        # Where the link magnifies an error, so does the fit.
-        evened_errors = (evened - means) * prior.unit * prior.link.stretch(predictions)
-        levels = factors * expected / np.maximum(np.abs(evened_errors) / (np.abs(errors) + factors), 1)
+        points, z = Placement.of(prior, sample.X).points, prior.transform(sample.y)
+        stranded = np.zeros(len(sample), dtype=bool)
+        if prior.drifts.sum() > prior.noise / 2:
+            stranded = self._beyond_drift(prior, sample)
+            groups = _periods(self.weights > 0, 2 * neighbourhood)
+        else:
+            groups = neighbourhoods(points[: len(prior.kernels)], neighbourhood)
+        means, variances = held_out(prior, points, z, self.weights, groups)
+        expected = np.sqrt(variances + prior.noise)
+        rows = Residuals(
+            sample.X, sample.y, prior.inverse(means), expected / np.median(expected), self.weights == 0
+        )
+        noise = fit_noise(rows.take(~self.barred), prior.link, sample.features)
+        scores, doubt = noise.judge(rows)
 
-        trusted = ~noise.mixture.is_fault(errors, levels)
-        episodes = [episode for episode in self.episodes if not episode.is_refuted(errors / levels)]
-        open_ = ~rows_of(episodes, len(sample))
-        heights = spread + np.abs(predictions - prior.link.centre)
-        trusted |= find_peaks(points[0], errors, levels, ~trusted & open_, heights)
-        trusted |= find_regimes(sample.X, sample.y, errors, ~trusted & open_, spread)
-        trusted = within_bound(trusted & open_, errors / levels, self.bound)
-        return Trust(sample.weights * trusted * precisions(factors, factors[trusted]), episodes, self.bound)
+        errors = sample.y - rows.predictions
+        stretches = [each for each in self.stretches if not each.is_refuted(errors)]
+        largest = _STRICT_SCORE * np.sqrt(1 + _FEW_ROWS / len(sample)) if strictly else np.inf
+        trusted = (doubt <= 0.5) & (np.abs(noise.mixture.standardised(scores)) <= largest) & ~stranded
+        trusted = within_bound(trusted & ~rows_of(stretches, len(sample)), scores, self.bound)
+        factors = noise.level(rows.X, rows.predictions)
+        weights = sample.weights * trusted * precisions(factors, factors[trusted])
+        levels = factors * rows.expected
+        return replace(
+            self,
+            weights=weights,
+            predictions=rows.predictions,
+            scores=scores,
+            levels=levels,
+            stretches=stretches,
+        )
+
+    def _beyond_drift(self, prior: Prior, sample: Sample) -> Mask:
+        """The rows that are grossly wrong by their features and the slow drift alone.
+
+        Their neighbours in time would vouch for them, as those of an outage do, if it sets in by degrees.
+        """
+        trusted = np.flatnonzero(self.weights)
+        equations = Equations(Basis.choose(prior, sample.X[trusted], len(trusted), _CENTRES))
+        equations.add(sample, trusted[spread_rows(len(trusted), _FITTED_ROWS)])
+        middles = equations.basis.function(equations.solve(1.0)[0]).latent(sample.X)
+        errors = prior.link.transform(sample.y) - middles
+        for own in sample.series:
+            middles[own] += median_filter(errors[own], int(_SLOW_SHARE * len(own)) | 1, mode="nearest")
+        rows = Residuals.of(sample, prior.link.inverse(middles), self.weights == 0)
+        scores, doubt = fit_noise(rows, prior.link, sample.features[:0]).judge(rows)
+        return np.asarray((doubt > 0.5) & (np.abs(scores) > _GROSS_SCORE))
+
+    def with_regions(self, sample: Sample) -> "Trust":
+        """Take back the rows of each region that turns out to be real."""
+        trusted, regions, barred = self.weights > 0, list(self.regions), self.barred
+        sound = sample.y[trusted]
+        suspects = ~trusted & ~is_sentinel(sample.y, (sound.min(), sound.max()))
+        # Along a column that only follows the order of the rows, a stretch would pass for a region.
+        unordered = np.setdiff1d(sample.features, ordered_columns(sample))
+        searches = [(sample.features, suspects & ~barred, trusted | barred)]
+        searches += [(unordered, suspects, trusted)] * bool(barred.any())
+        taken, is_log = np.zeros(len(sample), dtype=bool), sample.task.time is not None
+        for columns, doubted, others in searches:
+            for side in (self.scores < 0, self.scores > 0):
+                for region, rows in find_regions(sample.X, columns, doubted & side & ~taken, others, is_log):
+                    inside = region.contains(sample.X)
+                    if len(regions) < _MOST_REGIONS and not any(
+                        (inside == each.contains(sample.X)).all() for each in regions
+                    ):
+                        regions.append(region)
+                    strays = np.abs(self.scores[rows] - np.median(self.scores[rows]))
+                    taken[rows] = strays <= 4 * max(robust_scale(self.scores[rows]), 1)
+        stretches = [stretch for stretch in self.stretches if taken[stretch.rows].mean() < 0.5]
+        weights = np.where(taken & ~rows_of(stretches, len(sample)), sample.weights, self.weights)
+        return replace(self, weights=weights, stretches=stretches, regions=tuple(regions))
+
+
+def ordered_columns(sample: Sample) -> Indices:
+    """The features that rise or fall from each row to the next, as a count or a year does."""
+    steps = np.diff(sample.X[:, sample.features], axis=0)
+    rising, falling = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    return np.asarray(
+        sample.features[(np.minimum(rising, falling) == 0) & (rising + falling > len(steps) / 2)]
+    )
 
 
 def precisions(levels: Floats, usual: Floats) -> Floats:
@@ -65,3 +139,10 @@ def within_bound(trusted: Mask, scores: Floats, bound: float) -> Mask:
     trusted = trusted.copy()
     trusted[distrusted[np.argsort(-np.abs(scores[distrusted]))[int(bound * len(scores)) :]]] = True
     return trusted
+
+
+def _periods(trusted: Mask, size: int) -> list[Indices]:
+    """Consecutive rows, with about `size` trusted ones in each period."""
+    rows = np.flatnonzero(trusted)
+    firsts = [part[0] for part in np.array_split(rows, -(-len(rows) // size))]
+    return np.split(np.arange(len(trusted)), firsts[1:])

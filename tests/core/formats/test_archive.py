@@ -44,8 +44,8 @@ def test_a_loaded_model_gives_the_same_bits(method):
 
 
 def test_an_unknown_format_version_is_refused(file):
-    with pytest.raises(InputError, match="format version 2"):
-        load_model(edited(file, lambda document, _: document.update(version=2)))
+    with pytest.raises(InputError, match="format version 3"):
+        load_model(edited(file, lambda document, _: document.update(version=3)))
 
 
 def shorten_weights(document, members):
@@ -57,6 +57,11 @@ def shorten_weights(document, members):
 def blank_weights(document, members):
     weights = document["model"]["start"]["weights"]
     members[weights["file"]] = np.full(weights["shape"], np.nan).tobytes()
+
+
+def move_a_noise_curve(document, _):
+    curves = document["model"]["judge"]["noise"]["level"]["curves"]
+    curves["99"] = curves.popitem()[1]
 
 
 def zero_widths(document, members):
@@ -72,9 +77,15 @@ def zero_widths(document, members):
         zero_widths,
         lambda document, _: document["model"]["encoding"]["columns"].pop(),
         lambda document, _: document["model"]["start"]["kernel"].update(name="cubic"),
-        lambda document, _: document["model"]["network"].update(parts=[]),
-        lambda document, _: document["model"]["judge"]["noise"]["mixture"]["above"].update(share=2.0),
-        lambda document, _: document["model"]["judge"]["noise"]["curves"][0].update(source=99),
+        lambda document, _: document["model"]["function"].update(networks=[]),
+        lambda document, _: document["model"]["judge"]["noise"]["mixture"]["above"]["faults"].update(
+            share=2.0
+        ),
+        lambda document, _: document["model"]["judge"]["noise"]["mixture"].update(degrees=1e308),
+        lambda document, _: document["model"]["judge"]["noise"]["level"].update(typical=1e308),
+        lambda document, _: document["model"]["judge"]["link"].update(kind="curve"),
+        lambda document, _: document["model"]["judge"].update(usual=[1]),
+        move_a_noise_curve,
         lambda document, _: document.pop("model"),
     ],
 )
@@ -98,3 +109,19 @@ def test_a_damaged_file_is_refused_or_loads_unchanged(file):
 def test_a_file_that_unpacks_past_the_limit_is_refused(file):
     with pytest.raises(TooLargeError):
         load_model(file, Limits(max_bytes=1000))
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_compression_whose_reads_have_no_bound_is_refused(compression):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", compression) as archive:
+        archive.writestr("model.json", "{}")
+    with pytest.raises(InputError, match="stored or deflated"):
+        load_model(packed.getvalue())
+
+
+def test_the_size_in_memory_counts_category_levels():
+    names = [f"{number:01000}x" for number in range(20)]
+    table = table_from_columns({"x": X, "kind": names * 2, "y": np.sin(X)})
+    model = train(table, FitOptions(target="y", method="svr", types={"kind": "category"})).model
+    assert model.nbytes > 20 * 1000 * 2

@@ -86,5 +86,29 @@ def test_a_screened_wide_model_exports():
     X = np.random.default_rng(0).normal(size=(120, 40))
     columns = {f"c{k}": X[:, k] for k in range(40)} | {"y": np.sin(X[:, 3]) + X[:, 30]}
     model = fitted(columns)
-    assert len(model.network.parts[0].columns) < 40
+    assert len(model.function.inputs.columns) < 40
     assert_same(model, columns)
+
+
+def test_a_log_of_two_machines_with_drift_a_trend_and_a_step_exports():
+    rng, hours = np.random.default_rng(0), np.arange(600) // 2 * 3.0
+    hours[400:] += 500  # a gap
+    load, machine = rng.uniform(size=600), np.arange(600) % 2
+    y = hours / 100 + np.sin(hours / 40 + machine) + 9 * (np.abs(load - 0.5) < 0.1) + rng.normal(0, 0.1, 600)
+
+    def columns(hours):
+        times = [datetime(2024, 1, 1, tzinfo=UTC) + timedelta(hours=hour) for hour in hours]
+        names = np.where(machine, "north", "south").tolist()
+        return {"when": [time.isoformat() for time in times], "site": names, "load": load, "y": y}, times
+
+    model = fitted(columns(hours)[0])
+    assert model.function.drift.clock.series is not None
+    assert model.function.inputs.regions
+    asked, times = columns(rng.uniform(-500, 4000, 600))
+    asked["site"][0] = "never seen"
+    assert_same(model, asked, {"when": [time.timestamp() for time in times]})
+
+
+def test_a_monotone_and_bounded_model_exports():
+    model = fitted(numbers(0), monotone={"_b": "up"}, bounds=[0.5, 5])
+    assert_same(model, numbers(1, reach=3))

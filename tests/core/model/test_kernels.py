@@ -8,7 +8,8 @@ from sklearn.metrics.pairwise import linear_kernel, sigmoid_kernel
 
 from rsvr.core.model.kernels import Kernel, fill_row
 from rsvr.core.model.kinds import KernelName
-from rsvr.core.model.network import Link, Network
+from rsvr.core.model.link import Link
+from rsvr.core.model.network import Network
 
 
 def bspline(points, centres):
@@ -56,7 +57,7 @@ def test_the_largest_finite_feature_gives_a_finite_prediction(name):
 
 
 @pytest.mark.parametrize("bend", [-0.09, 0.0, 0.4])
-def test_a_link_restores_what_it_evens_inside_and_outside_its_range(bend):
+def test_a_link_inverts_inside_and_outside_its_range(bend):
     link, y = Link(2.0, bend, 0.0, 12.0), np.linspace(-20, 40, 61)
-    assert (np.diff(link.even(y)) > 0).all()
-    np.testing.assert_allclose(link.restore(link.even(y)), y, atol=1e-12)
+    assert (np.diff(link.transform(y)) > 0).all()
+    np.testing.assert_allclose(link.inverse(link.transform(y)), y, atol=1e-12)

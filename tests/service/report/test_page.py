@@ -86,7 +86,8 @@ def test_a_short_cycle_gets_a_chart_of_its_own():
 def test_a_million_rows_make_a_small_page_that_keeps_the_rare_faults(wave):
     x = RANDOM.uniform(0, 6, 1_000_000)
     flagged = np.arange(len(x)) % 250_000 == 7
-    verdicts = Verdicts(np.sin(x) + flagged, np.sin(x), flagged * 30.0, flagged)
+    curve, bad = np.sin(x), 1.0 * flagged
+    verdicts = Verdicts(curve + bad, curve, 30 * bad, flagged, bad, curve - 0.1, curve + 0.1, 0 * flagged, [])
     training = table_from_columns({"x": x, "y": verdicts.target}), verdicts
     assert len(render_report(wave[0], "m", training).encode()) < 500_000
     assert Dots.of(wave[0], *training).flagged.sum() == 4

@@ -39,7 +39,7 @@ def test_faults_that_last_stay_out_of_the_fit(name, seed):
 def test_the_published_sinc_data():
     model = fitted(SINC.train.X, SINC.train.y)
     assert flagged(model) == [13, 25, 36]
-    assert SINC.rmse(model.model_.network) < 1e-4
+    assert SINC.rmse(model.model_.function) < 1e-4
 
 
 def test_a_wild_last_row_of_a_noiseless_line():

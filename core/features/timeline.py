@@ -1,0 +1,167 @@
+"""Which columns put a table's rows in order, and tell its machines or patients apart."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.common.errors import InputError
+from rsvr.core.common.wording import quote
+from rsvr.core.features.column_options import NO_TIME, ColumnOptions, ColumnType
+from rsvr.core.features.columns import CategoryColumn, Column, NumberColumn, TimeColumn
+from rsvr.core.features.examining import Finding
+from rsvr.core.tables.times import DAY
+
+_MACHINE = re.compile(
+    r"(.*[\W_])?(machine|unit|device|sensor|meter|turbine|inverter|pump|station|site|asset|building|store)"
+    r"[\W_]?(id|no|nr|number|name|key)?",
+    re.IGNORECASE,
+)
+_FEWEST_STAMPS = 8  # of a log, and of each of its machines
+_NEARLY_ALL = 0.95
+
+
+class Timeline(BaseModel):
+    """Each role holds a column's name, or None."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    is_ordered: bool = True  # with no time, the rows are in the order in which they were sent
+    time: str | None = None
+    time_of_day: str | None = None  # completes a `time` that holds only dates
+    series: str | None = None  # the log's machines
+    group: str | None = None  # held out whole when errors are measured
+    aside: list[Column] = []  # those of the above that are no features
+
+
+class Order(NamedTuple):
+    """Of some rows. What the table does not have is None."""
+
+    times: Floats | None
+    series: Indices | None
+
+    @classmethod
+    def of(cls, timeline: Timeline, read: Mapping[str, tuple[Column, Floats]]) -> "Order":
+        def moments(name: str | None) -> Floats | None:
+            if name not in read or name is None:
+                return None
+            column, values = read[name]
+            return column.instants(values) if isinstance(column, TimeColumn) else values
+
+        times, of_day, series = map(moments, (timeline.time, timeline.time_of_day, timeline.series))
+        if times is not None and of_day is not None:
+            times = times + np.nan_to_num(of_day)
+        return cls(times, None if series is None else series.astype(np.int64))
+
+    def sorting(self, count: int) -> Indices:
+        """By series, then by time. Rows of one stamp keep their order, unless the newest came first."""
+        if self.times is None:
+            return np.arange(count) if self.series is None else np.argsort(self.series, kind="stable")
+        steps = np.diff(self.times)
+        sent = np.arange(count) * (-1 if np.sum(steps < 0) > np.sum(steps > 0) else 1)
+        return np.lexsort([sent, self.times, *([] if self.series is None else [self.series])])
+
+
+def find_timeline(
+    features: Mapping[str, Finding],
+    options: ColumnOptions,
+    examine: Callable[[str, ColumnType | None], Finding],
+) -> tuple[Timeline, dict[str, Finding]]:
+    """Also gives what was found of each column that has a role. A machine's number becomes a category."""
+    roles, group = {}, options.group
+    if group is not None:
+        roles[group] = examine(group, "category")
+        if np.ptp(roles[group].values) == 0:
+            raise InputError(f"The group {quote(group)} has only one level, so there is none to hold out.")
+    time = None if options.time == NO_TIME else options.time or _find_time(features)
+    time_of_day, series = None, group
+    if time is not None:
+        roles[time] = features.get(time) or examine(time, None)
+        if roles[time].column.kind == "category" or np.isnan(roles[time].values.reshape(-1, 1)).all():
+            raise InputError(
+                f"The time {quote(time)} must hold dates, times or numbers. Or set time to {NO_TIME!r}."
+            )
+        roles[time] = _with_weekend(roles[time])
+        if time_of_day := _find_time_of_day(roles[time], features):
+            roles[time_of_day] = features[time_of_day]
+        read = {name: (finding.column, finding.values) for name, finding in roles.items()}
+        times = Order.of(Timeline(time=time, time_of_day=time_of_day), read).times
+        assert times is not None
+        others = {
+            name: each
+            for name, each in features.items()
+            if name != time and options.types.get(name) != "number"
+        }
+        if series := group or _find_series(times, others):
+            roles[series] = roles.get(series) or examine(series, "category")
+            if series in features and time in features:
+                roles[series] = _numbered(roles[series])
+    aside = [finding.column for name, finding in roles.items() if name not in features]
+    timeline = Timeline(
+        is_ordered=options.time != NO_TIME,
+        time=time,
+        time_of_day=time_of_day,
+        series=series,
+        group=group,
+        aside=aside,
+    )
+    return timeline, roles
+
+
+def _with_weekend(finding: Finding) -> Finding:
+    column = finding.column
+    if not isinstance(column, TimeColumn) or 7 * DAY not in column.cycles:
+        return finding
+    return replace(finding, column=column.model_copy(update={"weekend": True}))
+
+
+def _find_time(findings: Mapping[str, Finding]) -> str | None:
+    """The column of dates that the rows are sorted by, or else that with the most distinct moments."""
+
+    def merit(finding: Finding) -> int:
+        moments = finding.values[:, 0]
+        steps, distinct = np.diff(moments), len(np.unique(moments[~np.isnan(moments)]))
+        is_sorted = abs(np.mean(steps > 0) - np.mean(steps < 0)) > _NEARLY_ALL * np.mean(steps != 0)
+        return distinct + len(moments) * bool(is_sorted) if distinct >= _FEWEST_STAMPS else 0
+
+    dates = {name: merit(each) for name, each in findings.items() if _holds_dates(each.column)}
+    return max(dates, key=dates.__getitem__) if any(dates.values()) else None
+
+
+def _find_time_of_day(time: Finding, findings: Mapping[str, Finding]) -> str | None:
+    clocks = [name for name, each in findings.items() if each.column.kind == "time" and each.column.clock]
+    only_dates = _holds_dates(time.column) and not np.nan_to_num(time.values[:, 0] % DAY).any()
+    return clocks[0] if only_dates and clocks else None
+
+
+def _find_series(times: Floats, findings: Mapping[str, Finding]) -> str | None:
+    """A category that tells apart the rows of each stamp, or else a column that is named for machines."""
+    stamps = np.unique(times, return_inverse=True)[1]
+    named, telling = [], []
+    for name, finding in findings.items():
+        is_named = _MACHINE.fullmatch(name) is not None
+        if isinstance(finding.column, CategoryColumn) or (
+            is_named and isinstance(finding.column, NumberColumn)
+        ):
+            levels, numbers = np.unique(finding.values, return_inverse=True)
+            if 1 < len(levels) <= len(times) / _FEWEST_STAMPS:
+                named += [name] * is_named
+                pairs = len(np.unique(stamps * len(levels) + numbers))
+                telling += [name] * bool(pairs > _NEARLY_ALL * len(times) > 1.25 * (stamps.max() + 1))
+    return next(iter([name for name in telling if name in named] + telling + named), None)
+
+
+def _numbered(finding: Finding) -> Finding:
+    """A category whose last column of X holds the number of its level."""
+    column = finding.column
+    assert isinstance(column, CategoryColumn)
+    vectors = [[*vector, number] for number, vector in enumerate(column.vectors)]
+    return replace(finding, column=CategoryColumn(name=column.name, levels=column.levels, vectors=vectors))
+
+
+def _holds_dates(column: Column) -> bool:
+    return isinstance(column, TimeColumn) and not column.clock

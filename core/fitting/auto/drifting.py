@@ -1,0 +1,81 @@
+"""A log's drift, from what the features leave unexplained; and the trend that goes on past its end."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rsvr.core.common.arrays import Floats
+from rsvr.core.fitting.auto.kalman import filter_gains, kernel_sums, solve_whitened, whiten
+from rsvr.core.fitting.auto.prior import Prior
+from rsvr.core.fitting.contract import Sample
+from rsvr.core.model.curve import Curve
+from rsvr.core.model.drift import Clock, Drift
+from rsvr.core.model.function import Function
+
+_KNOT_RATIO = 1.5
+_MOST_GAPS = 200
+_FADING_SHARE = 0.02  # of the log's span
+
+
+class Outlook(NamedTuple):
+    """How a log is carried on past its end."""
+
+    ordinary_share: float = 0.5
+    """Of ordinary least squares in the networks' weights."""
+    carried: float = 1.0
+    """The share of the last drift that stays, beyond its own fading."""
+    trend_window: float = 0.0
+    """The last share of the log over which a trend is measured; 0 for none."""
+
+
+def with_drift(function: Function, prior: Prior, trusted: Sample, outlook: Outlook) -> Function:
+    clock = prior.clock
+    if clock is None:
+        return function
+    window = outlook.trend_window
+    places, times = clock(trusted.X), trusted.X[:, clock.time]
+    residuals = prior.transform(trusted.y) - function.latent(trusted.X) / prior.unit
+    slope = _slope(times, residuals, np.rint((places - times) / clock.stride), window) if window else 0.0
+    factor = filter_gains(places, prior.noise / trusted.weights, prior.drifts, prior.rates)
+    columns = np.c_[residuals - slope * times, np.ones(len(times))]
+    whiten(*factor, columns)
+    level = columns[:, 0] @ columns[:, 1] / (columns[:, 1] @ columns[:, 1])  # by generalised least squares
+    alpha = solve_whitened(*factor, columns[:, 0] - level * columns[:, 1])
+    knots = np.union1d(
+        places,
+        _knots_in_gaps(places, clock, max(prior.rates.max(), 1 / (_FADING_SHARE * np.ptp(times) or 1))),
+    )
+    sums = np.bincount(np.searchsorted(knots, places), alpha, len(knots)).astype(float)
+    values = level + kernel_sums(knots, sums, prior.drifts, prior.rates)
+    if outlook.carried < 1:
+        usual, places_in_series = (
+            np.median(values[np.searchsorted(knots, places)]),
+            (knots - clock.first) % clock.stride,
+        )
+        beyond = np.maximum(places_in_series + clock.first - times.max(), 0) / (
+            _FADING_SHARE * np.ptp(times) or 1
+        )
+        values -= (1 - outlook.carried) * (values - usual) * -np.expm1(-beyond)
+    return replace(function, drift=Drift(clock, Curve(knots, prior.unit * values), prior.unit * slope))
+
+
+def _slope(times: Floats, residuals: Floats, series: Floats, window: float) -> float:
+    """By least squares within each series."""
+    recent = times >= np.quantile(times, 1 - window)
+    levels = np.unique(series[recent], return_inverse=True)[1]
+    centred = times[recent] - (np.bincount(levels, times[recent]) / np.bincount(levels))[levels]
+    return float(centred @ residuals[recent] / (centred @ centred or 1))
+
+
+def _knots_in_gaps(places: Floats, clock: Clock, fastest: float) -> Floats:
+    """A drift fades into a gap, and past the ends of a series, which no one straight piece follows."""
+    ends = np.r_[places[0] - clock.stride / 2, places, places[-1] + clock.stride]
+    widths = np.diff(ends)
+    gaps = np.argsort(-widths)[: _MOST_GAPS + int((places[-1] - places[0]) / clock.stride)]
+    gaps = gaps[widths[gaps] > max(1 / fastest, 3 * np.median(widths))]
+    offsets = _KNOT_RATIO ** np.arange(np.log(4 * fastest * widths.max()) / np.log(_KNOT_RATIO)) / (
+        4 * fastest
+    )
+    inside = offsets < widths[gaps, None] / 2
+    return np.asarray(np.r_[(ends[gaps, None] + offsets)[inside], (ends[gaps + 1, None] - offsets)[inside]])

@@ -1,0 +1,85 @@
+"""The normal equations of a basis, summed over blocks of rows. Memory does not depend on the rows."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.common.parallel import blocks, parallel_map, serial_blas
+from rsvr.core.common.progress import Progress, silent
+from rsvr.core.fitting.auto.basis import Basis
+from rsvr.core.fitting.auto.kalman import filter_gains, whiten
+from rsvr.core.fitting.auto.lapack import factorise_and_solve
+from rsvr.core.fitting.auto.monotone import nearest_monotone
+from rsvr.core.fitting.contract import Sample
+from rsvr.core.model.function import Function
+
+_BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 2000, 500
+_DRIFT_AS_NOISE = 3.0  # times its variance, since rows that share it say less than their number
+_WAVE_ENTRIES = 8_000_000  # of the blocks' sums that wait to be added
+
+Weigh = Callable[[Sample, Floats], Floats]
+"""Gives the weights of a block of rows, from the rows and their features."""
+
+
+class Equations:
+    """A log has two sets of them.
+
+    Generalised least squares learns a feature's effect from its quick changes, and leaves all that is slow
+    to the drift. Ordinary least squares also credits it with what goes on for a season. Either can be
+    right, so the coefficients lie between the two. The blocks are taken as independent.
+    """
+
+    def __init__(self, basis: Basis) -> None:
+        self.basis, penalty = basis, basis.penalty()
+        self._left = np.repeat(penalty[None], 2 if basis.prior.clock else 1, axis=0)
+        self._right = np.zeros(self._left.shape[:2])
+
+    def add(
+        self, sample: Sample, rows: Indices, weigh: Weigh | None = None, progress: Progress = silent
+    ) -> Floats:
+        """Gives the weights that the rows got."""
+        prior, weights = self.basis.prior, np.empty(len(rows))
+        noise = self.basis.noise + _DRIFT_AS_NOISE * prior.drifts.sum()
+
+        def sums(part: slice) -> list[tuple[Floats, Floats]]:
+            block = sample.take(rows[part])
+            features = self.basis.features(block.X)
+            weights[part] = own = block.weights if weigh is None else weigh(block, features)
+            z, roots = np.where(own > 0, prior.transform(block.y), 0)[:, None], np.sqrt(own / noise)[:, None]
+            if not prior.clock:
+                features *= roots
+                return [(features.T @ features, (roots * z)[:, 0] @ features)]
+            weighted = features * roots
+            ordinary = weighted.T @ weighted, (roots * z)[:, 0] @ weighted
+            noises = self.basis.noise / np.maximum(own, 1e-30)
+            factor = filter_gains(prior.clock(block.X), noises, prior.drifts, prior.rates)
+            whiten(*factor, features)
+            whiten(*factor, z)
+            return [ordinary, (features.T @ features, z[:, 0] @ features)]
+
+        pairs = max(-(-len(rows) // (2 * _BLOCK_ROWS)), 1)
+        parts = blocks(len(rows), max(-(-len(rows) // (2 * pairs)), _FEWEST_BLOCK_ROWS))
+        with serial_blas():
+            for wave in blocks(len(parts), int(np.clip(_WAVE_ENTRIES // self._left.size, 2, 32))):
+                progress("solve", wave.start / len(parts))
+                for results in parallel_map(sums, parts[wave]):
+                    for number, (left, right) in enumerate(results):
+                        self._left[number] += left
+                        self._right[number] += right
+        return weights
+
+    def solve(self, ordinary_share: float) -> tuple[Floats, Floats]:
+        """The coefficients, and the Cholesky factor of their precision."""
+        factors = self._left.copy()
+        for factor in factors:
+            factor.flat[:: len(factor) + 1] *= 1 + 1e-13
+        solutions = list(map(factorise_and_solve, factors, self._right))
+        return ordinary_share * solutions[0] + (1 - ordinary_share) * solutions[-1], factors[0]
+
+    def function(self, trusted: Sample, ordinary_share: float = 1.0) -> Function:
+        """It has no drift yet. `trusted` shows where it must keep any order that was asked for."""
+        coefficients, factor = self.solve(ordinary_share)
+        if trusted.task.monotone:
+            coefficients = nearest_monotone(self.basis, factor, coefficients, trusted)
+        return self.basis.function(coefficients)

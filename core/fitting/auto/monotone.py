@@ -1,0 +1,88 @@
+"""Holds a function to the order that was asked for, by cutting planes (Kelley, 1960).
+
+Each pass draws new lines along the monotone features, and forbids the worst fall on each. The coefficients
+are then the most probable ones that keep all that is forbidden so far.
+"""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
+
+from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.common.scales import robust_scale
+from rsvr.core.fitting.auto.basis import Basis
+from rsvr.core.fitting.contract import Sample
+from rsvr.core.model.function import Function
+
+_TOLERANCE = 1e-4  # of the target's spread
+_MOST_PASSES, _CLEAN_PASSES = 80, 4
+_LINES, _STEPS = 1000, 24
+_NEW_CUTS = 60  # in a pass
+_MARGIN = 3.0  # in tolerances: a cut asks for a slight rise, so that its neighbours need none
+
+
+def nearest_monotone(basis: Basis, factor: Floats, free: Floats, trusted: Sample) -> Floats:
+    """`factor` is the Cholesky factor of the coefficients' precision, and `free` their mean."""
+    rng, tolerance = (
+        np.random.default_rng(0),
+        _TOLERANCE * min(robust_scale(trusted.y), np.std(trusted.y) or 1),
+    )
+    coefficients, cuts, margins, clean = free, np.empty((0, len(free))), np.empty(0), 0
+    for _ in range(_MOST_PASSES):
+        function = basis.function(coefficients)
+        peaks, troughs, falls = (
+            np.concatenate(each)
+            for each in zip(
+                *(_worst_falls(function, trusted.X, *order, rng) for order in trusted.task.monotone.items()),
+                strict=True,
+            )
+        )
+        worst = np.argsort(-falls)[:_NEW_CUTS]
+        worst = worst[falls[worst] > tolerance]
+        clean = 0 if len(worst) else clean + 1
+        if clean == _CLEAN_PASSES:
+            break
+        if len(worst):
+            cuts = np.vstack([cuts, basis.features(troughs[worst]) - basis.features(peaks[worst])])
+            stretch = function.link.stretch(function.predict(peaks[worst]))
+            shares = np.max(np.abs(troughs - peaks)[worst] / (np.ptp(trusted.X, axis=0) + 1e-300), axis=1)
+            margins = np.r_[margins, _MARGIN * tolerance * shares / stretch / basis.prior.unit]
+            coefficients, kept = _least_distance(factor, free, cuts, margins)
+            cuts, margins = cuts[kept], margins[kept]
+    return coefficients
+
+
+def _worst_falls(
+    function: Function, X: Floats, column: int, sign: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """For each line, the ends of its worst fall, and its size."""
+    lines, low, high = _LINES if X.shape[1] > 1 else _LINES // 10, X.min(axis=0), X.max(axis=0)
+    starts = X[rng.integers(len(X), size=lines)]
+    # Half the lines pass through rows, and half anywhere in the features' ranges, out to their corners.
+    anywhere = np.clip(rng.uniform(-0.15, 1.15, starts[::2].shape), 0, 1) * (high - low) + low
+    is_indicator = ((X[:1000] == low) | (X[:1000] == high)).all(axis=0)
+    starts[::2] = np.where(is_indicator, X[rng.integers(len(X), size=len(anywhere))], anywhere)
+    shares = rng.random((lines, _STEPS // 2 - 1))
+    steps = [np.quantile(X[:5000, column], shares), low[column] + shares * (high - low)[column]]
+    points = np.repeat(starts[:, None, :], _STEPS, axis=1)
+    points[:, :, column] = np.sort(np.hstack([*steps, np.full((lines, 2), [low[column], high[column]])]))[
+        :, ::sign
+    ]
+    values = function.predict(points.reshape(-1, X.shape[1])).reshape(lines, _STEPS)
+    falls = np.maximum.accumulate(values, axis=1) - values
+    troughs, each = falls.argmax(axis=1), np.arange(lines)
+    peaks = np.where(np.arange(_STEPS) <= troughs[:, None], values, -np.inf).argmax(axis=1)
+    return points[each, peaks], points[each, troughs], falls[each, troughs]
+
+
+def _least_distance(factor: Floats, free: Floats, cuts: Floats, margins: Floats) -> tuple[Floats, Indices]:
+    """Least-distance programming (Lawson and Hanson, 1974, chapter 23). It also picks the cuts to keep."""
+    normals = solve_triangular(factor, cuts.T, lower=True, check_finite=False)
+    lengths = np.linalg.norm(normals, axis=0) + 1e-300
+    normals, needs = normals / lengths, (margins - cuts @ free) / lengths
+    scale = max(needs.max(), 1.0)
+    system, wanted = np.vstack([normals, needs / scale]), np.r_[np.zeros(len(free)), 1]
+    misses = system @ nnls(system, wanted, maxiter=30 * len(cuts))[0] - wanted
+    move = -scale * misses[:-1] / min(misses[-1], -1e-14)
+    kept = np.argsort(move @ normals - needs)[: len(free) + 4 * _NEW_CUTS]
+    return free + solve_triangular(factor, move, lower=True, trans="T", check_finite=False), kept

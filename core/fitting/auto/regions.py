@@ -1,0 +1,136 @@
+"""A row is wrong only if sound rows like it say so.
+
+So a box in the features that holds hardly any but distrusted rows, all on one side of the curve and beyond
+chance, is real: a closed day, an evening peak, a step, a separate cluster.
+"""
+
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import hypergeom
+
+from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask
+from rsvr.core.common.jit import jit
+from rsvr.core.model.inputs import Region
+
+_PURITY = 0.8
+_MOST_REGIONS, _MOST_EDGES = 6, 4
+_SURROUNDINGS = 3  # times the rows in the box
+_LEAST_ODDS = 4.0  # in log likelihood, beyond the price of choosing the box
+_RETURNS = 3  # in a log, neighbours share their faults, so a region must fill up this many separate times
+
+
+class Found(NamedTuple):
+    region: Region
+    rows: Mask
+    """The suspects inside it."""
+
+
+def find_regions(X: Floats, columns: Indices, suspects: Mask, trusted: Mask, is_log: bool) -> list[Found]:
+    """`suspects` are the distrusted rows on one side. Rows that are neither have no say."""
+    found: list[Found] = []
+    if suspects.sum() < 2 or not len(columns):
+        return found
+    # Rounded, so that one phase of a cycle is one value.
+    values = np.clip(X.T[columns], -1e30, 1e30).astype(np.float32).astype(np.float64, order="C")
+    values[np.abs(values) < 1e-9 * np.abs(values).mean(axis=1, keepdims=True)] = 0
+    orders, suspects = np.argsort(values), suspects.copy()
+    for _ in range(_MOST_REGIONS):
+        low, high = _densest_box(values, orders, suspects, trusted)
+        edged = np.flatnonzero((low > -LARGEST) | (high < LARGEST))
+        region = Region(columns[edged], low[edged], high[edged])
+        inside = region.contains(X)
+        if not len(edged) or not _is_beyond_chance(values, edged, inside, suspects, trusted):
+            break
+        is_setting = all(len(np.unique(values[k])) <= 2 for k in edged)
+        if not is_log or is_setting or _returns(inside & suspects, trusted) >= _RETURNS:
+            found.append(Found(region, inside & suspects))
+        suspects &= ~inside
+    return found
+
+
+def _densest_box(values: Floats, orders: Indices, suspects: Mask, trusted: Mask) -> tuple[Floats, Floats]:
+    """Coordinate ascent on the suspects that a box holds, less a price for each row, which then rises."""
+    low, high = np.full(len(values), -LARGEST), np.full(len(values), LARGEST)
+    share = suspects.sum() / (suspects.sum() + trusted.sum())
+    for price in (min(2 * share, 0.5), min(0.25 + share, 0.5), 0.6):
+        _ascend(values, orders, suspects - price * (suspects | trusted), low, high)
+    return low, high
+
+
+@jit
+def _ascend(values: Floats, orders: Indices, gains: Floats, low: Floats, high: Floats) -> None:
+    width, count = values.shape
+    for _ in range(2 * _MOST_EDGES):
+        barriers, edges, total = np.zeros(count, np.int64), 0, 0.0
+        for k in range(width):
+            if low[k] > -LARGEST or high[k] < LARGEST:
+                edges += 1
+                for i in range(count):
+                    barriers[i] += not low[k] < values[k, i] <= high[k]
+        for i in range(count):
+            total += gains[i] * (barriers[i] == 0)
+        best, chosen, ends = 1e-9, -1, (0.0, 0.0)
+        for k in range(width):
+            is_edged = low[k] > -LARGEST or high[k] < LARGEST
+            if is_edged or edges < _MOST_EDGES:
+                gain, bottom, top = _best_interval(values[k], orders[k], gains, barriers, low[k], high[k])
+                gain += _edge_price(low[k], high[k]) - total
+                if gain > best:
+                    best, chosen, ends = gain, k, (bottom, top)
+        if chosen < 0:
+            return
+        low[chosen], high[chosen] = ends
+
+
+@jit
+def _edge_price(low: float, high: float) -> float:
+    return 0.45 * (low > -LARGEST) + 0.45 * (high < LARGEST)
+
+
+@jit
+def _best_interval(
+    values: Floats, order: Indices, gains: Floats, barriers: Indices, low: float, high: float
+) -> tuple[float, float, float]:
+    """Kadane's algorithm, over the rows that no other feature keeps out. Edges lie midway between values."""
+    best, ends = -np.inf, (-LARGEST, LARGEST)
+    running, bottom, previous = 0.0, -LARGEST, np.nan
+    for i in order:
+        if barriers[i] > (not low < values[i] <= high):
+            continue
+        if values[i] > previous:
+            edge = previous / 2 + np.float64(values[i]) / 2
+            if running - _edge_price(-LARGEST, edge) > best:
+                best, ends = running - _edge_price(-LARGEST, edge), (bottom, edge)
+            if running < -_edge_price(edge, LARGEST):
+                running, bottom = -_edge_price(edge, LARGEST), edge
+        running, previous = running + gains[i], np.float64(values[i])
+    return (running, bottom, LARGEST) if running >= best else (best, ends[0], ends[1])
+
+
+def _is_beyond_chance(values: Floats, edged: Indices, inside: Mask, suspects: Mask, trusted: Mask) -> bool:
+    """Chance must not explain the box, though it is the best of all that could have been drawn."""
+    hits, misses = int((inside & suspects).sum()), int((inside & trusted).sum())
+    if hits < max(_PURITY * (hits + misses), 2):
+        return False
+    others = np.flatnonzero(~inside & (suspects | trusted))
+    distances, price = np.zeros(len(others)), _LEAST_ODDS
+    for k in edged:
+        distinct, ranks = np.unique(values[k], return_inverse=True)
+        beyond = np.maximum(ranks[inside].min() - ranks[others], ranks[others] - ranks[inside].max())
+        distances = np.maximum(distances, beyond / len(distinct))
+        is_two_sided = ranks[inside].min() > 0 and ranks[inside].max() < len(distinct) - 1
+        price += log(2 * len(values) * len(distinct) * (min(len(distinct), hits) if is_two_sided else 1))
+    around = others[np.argsort(distances, kind="stable")[: max(_SURROUNDINGS * hits, 30)]]
+    # Fisher's exact test, against all the other rows and against those just around.
+    chances = [
+        hypergeom.logsf(hits - 1, hits + misses + len(rows), hits + suspects[rows].sum(), hits + misses)
+        for rows in (others, around)
+    ]
+    return bool(-chances[0] > price and -chances[1] > price / 2)
+
+
+def _returns(rows: Mask, trusted: Mask) -> int:
+    """How many runs the rows form, between trusted ones."""
+    return len(np.unique(np.cumsum(trusted)[rows]))

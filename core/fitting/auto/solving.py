@@ -1,0 +1,187 @@
+"""The last phase: the weights, for the table and for any part of it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.spatial.distance import cdist
+
+from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows
+from rsvr.core.common.progress import Progress
+from rsvr.core.fitting.auto import exact, streaming
+from rsvr.core.fitting.auto.basis import Basis
+from rsvr.core.fitting.auto.drifting import Outlook, with_drift
+from rsvr.core.fitting.auto.equations import Equations
+from rsvr.core.fitting.auto.estimate import Estimator
+from rsvr.core.fitting.auto.placement import Placement
+from rsvr.core.fitting.auto.prior import LEVEL_VARIANCE, Prior
+from rsvr.core.fitting.auto.process import Process
+from rsvr.core.fitting.auto.trust import Trust
+from rsvr.core.fitting.contract import HeldOut, Sample
+from rsvr.core.fitting.extent import farthest_first
+from rsvr.core.fitting.folds import earlier_origins
+from rsvr.core.model.function import Function
+from rsvr.core.model.posterior import Posterior
+
+_MOST_EXACT = 4500
+_MOST_EXACT_PART, _PART_CENTRES = 1200, 400
+_FEWEST_CENTRES, _MOST_CENTRES = 600, 3000
+_WORK = 1.5e11  # rows times centres squared
+_VALUES_PER_FEATURE, _OTHER_VALUES = 2, 3  # about so many of the prior's are free in effect
+_HELD_OUT = 1500
+_OUTLOOK_ROWS, _FAVOUR = 1000, 4
+_TREND_WINDOWS, _TREND_GAIN = (1.0, 0.3), 0.7
+_LANDMARKS, _LANDMARK_ROWS = 96, 1000
+
+
+@dataclass(frozen=True)
+class Solver:
+    prior: Prior
+    known: Sample
+    """The trusted rows among those that were examined, with their weights."""
+    rows: Indices
+    """Their numbers in the whole sample."""
+    estimator: Estimator
+    outlook: Outlook
+
+    @classmethod
+    def of(cls, prior: Prior, sample: Sample, examined: Indices, trust: Trust) -> "Solver":
+        trusted, few = trust.weights > 0, sample.take(examined)
+        known = replace(few, weights=trust.weights).take(trusted)
+        solver = cls(prior, known, examined[trusted], Estimator.of(prior, few, trust), Outlook())
+        return replace(solver, outlook=solver._best_outlook()) if prior.clock else solver
+
+    def __call__(self, allowed: Mask) -> Function:
+        part = self.known.take(allowed[self.rows] if allowed[self.rows].any() else slice(1))
+        return self._finished(self._networks(part), part)
+
+    def solve(
+        self, sample: Sample, examined: Indices, trust: Trust, progress: Progress
+    ) -> tuple[Function, HeldOut]:
+        prior, is_long_log = self.prior, self.prior.clock and len(sample) > _MOST_EXACT_PART
+        if len(self.known) <= _MOST_EXACT and len(examined) == len(sample) and not is_long_log:
+            function, held_out = self._solve_exactly(sample, trust)
+        else:
+            budget = int(np.clip(np.sqrt(_WORK / len(sample)), _FEWEST_CENTRES, _MOST_CENTRES))
+            budget = _FEWEST_CENTRES if is_long_log else budget
+            basis = Basis.choose(prior, self.known.X, len(sample), budget)
+            function, weights, held_out = streaming.solve(
+                basis, sample, examined, trust, self.outlook, progress
+            )
+            function = self._finished(
+                function, replace(sample, weights=weights).take(weights > 0) if prior.clock else self.known
+            )
+        return function, replace(
+            held_out,
+            predictions=self.estimator(
+                self.estimator.link.inverse(prior.link.transform(held_out.predictions))
+            ),
+        )
+
+    def posterior(self) -> Posterior:
+        """From a few landmark rows, each as sure as all those nearest to it. Drift counts as noise."""
+        noise = np.log([self.prior.noise + self.prior.drifts.sum()])
+        prior = self.prior.lacking("drift", "rate").moved({"noise": noise})
+        few = self.known.take(spread_rows(len(self.known), _LANDMARK_ROWS))
+        points = Placement.of(prior, few.X).points
+        joined = np.hstack([*points * np.sqrt(prior.amplitudes)[:, None, None]])
+        chosen = farthest_first(joined, _LANDMARKS)[0]
+        nearest = cdist(joined, joined[chosen]).argmin(axis=1)
+        weights = np.bincount(nearest, few.weights, len(chosen)) * len(self.known) / len(few)
+        process = Process(prior, points[:, chosen], np.zeros(len(chosen)), np.maximum(weights, 1e-9))
+        kernels = tuple(
+            replace(
+                network, kernel=kernel, columns=centres[chosen].T.copy(), weights=np.full(len(chosen), size)
+            )
+            for network, kernel, centres, size in zip(
+                prior.empty_networks(), prior.stand_ins, points, prior.amplitudes * prior.unit**2, strict=True
+            )
+        )
+        inverse = solve_triangular(process.factor, np.eye(len(chosen)) / prior.unit, lower=True)
+        posterior = Posterior(prior.inputs, kernels, LEVEL_VARIANCE * prior.unit**2, inverse, 0.0)
+        usual = np.quantile(posterior.variance(few.X), 0.95)
+        left_out = (
+            np.median(process.leave_one_out(len(chosen))[1]) * prior.unit**2 * (len(chosen) == len(few))
+        )
+        return replace(posterior, usual_variance=float(max(usual, left_out, 0)))
+
+    def _solve_exactly(self, sample: Sample, trust: Trust) -> tuple[Function, HeldOut]:
+        # The rows that come last get leave-one-out predictions, so they should be a fair sample.
+        prior, trusted = self.prior, trust.weights > 0
+        shuffled = np.random.default_rng(0).permutation(len(sample))
+        checked = shuffled[(trusted | ~trust.barred)[shuffled]][-_HELD_OUT:]
+        function, process = exact.solve(
+            prior, replace(sample, weights=trust.weights).take(shuffled[trusted[shuffled]])
+        )
+        if self._needs_a_basis:
+            function = self._networks(self.known, _FEWEST_CENTRES)
+        used, predictions = trusted[checked], np.empty(len(checked))
+        predictions[~used] = with_drift(function, prior, self.known, self.outlook).predict(
+            sample.X[checked[~used]]
+        )
+        z = prior.transform(sample.y[checked[used]])
+        predictions[used] = prior.inverse(
+            z - (z - process.leave_one_out(int(used.sum()))[0]) * self._optimism()
+        )
+        return self._finished(function, self.known), HeldOut(checked, predictions, ~used)
+
+    def _optimism(self) -> float:
+        """Akaike's (1970) correction: tuning the prior on these same rows has flattered their errors."""
+        tuned = min((_VALUES_PER_FEATURE * self.prior.design.width + _OTHER_VALUES) / len(self.known), 1 / 3)
+        return float(np.sqrt((1 + tuned) / (1 - tuned)))
+
+    @property
+    def _needs_a_basis(self) -> bool:
+        return bool(self.known.task.monotone or self.prior.clock) or self.prior.stand_ins != list(
+            self.prior.kernels
+        )
+
+    def _networks(self, trusted: Sample, budget: int = _PART_CENTRES) -> Function:
+        if len(trusted) <= _MOST_EXACT_PART and not self._needs_a_basis:
+            return exact.solve(self.prior, trusted)[0]
+        return self._equations(trusted, budget).function(trusted, self.outlook.ordinary_share)
+
+    def _equations(self, trusted: Sample, budget: int) -> Equations:
+        equations = Equations(Basis.choose(self.prior, trusted.X, len(trusted), budget))
+        equations.add(trusted, np.arange(len(trusted)))
+        return equations
+
+    def _finished(self, networks: Function, trusted: Sample) -> Function:
+        return self.estimator.folded_into(with_drift(networks, self.prior, trusted, self.outlook))
+
+    def _best_outlook(self) -> Outlook:
+        """Each choice counts as far as earlier origins favour it. A trend must help much, at every one."""
+        known, prior = self.known, self.prior
+        origins = []
+        for past, later in earlier_origins(known.X[:, known.task.time or 0]):
+            before, after = known.take(past), known.take(later[spread_rows(len(later), _OUTLOOK_ROWS)])
+            origins.append((self._equations(before, _PART_CENTRES), before, after))
+
+        def errors(outlook: Outlook) -> Floats:
+            functions = (
+                with_drift(
+                    equations.basis.function(equations.solve(outlook.ordinary_share)[0]),
+                    prior,
+                    before,
+                    outlook,
+                )
+                for equations, before, _ in origins
+            )
+            sizes = [
+                np.abs(each.predict(after.X) - after.y).mean()
+                for each, (*_, after) in zip(functions, origins, strict=True)
+            ]
+            return np.maximum(sizes, 1e-300)
+
+        if len(origins) < 2:
+            return Outlook()
+        corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], dtype=float)
+        sizes = np.array([errors(Outlook(*corner)).sum() for corner in corners])
+        level = Outlook(*np.average(corners, axis=0, weights=(sizes.min() / sizes) ** _FAVOUR).tolist())
+        trends, without = (
+            [Outlook(level.ordinary_share, 1.0, window) for window in _TREND_WINDOWS],
+            errors(level),
+        )
+        ratios = np.array([errors(trend) / without for trend in trends])
+        gains = np.where((ratios < 1).all(axis=1), ratios.mean(axis=1), 1)
+        return trends[gains.argmin()] if gains.min() < _TREND_GAIN else level

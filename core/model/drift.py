@@ -1,0 +1,44 @@
+"""What a log's features leave unexplained, as it moves in time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rsvr.core.common.arrays import Floats
+from rsvr.core.model.curve import Curve
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Lays the series of a log end to end on one axis, each from `first` to `last`."""
+
+    time: int
+    """A column of X."""
+    series: int | None
+    """The column of X that numbers the machines, if the log has several."""
+    first: float
+    last: float
+
+    def __post_init__(self) -> None:
+        if not self.first < self.last:
+            raise ValueError("the clock does not run")
+
+    @property
+    def stride(self) -> float:
+        return 2 * (self.last - self.first)
+
+    def __call__(self, X: Floats) -> Floats:
+        times = np.minimum(np.maximum(X[:, self.time], self.first), self.last)
+        return times if self.series is None else times + self.stride * X[:, self.series]
+
+
+@dataclass(frozen=True)
+class Drift:
+    """A curve on the clock's axis, and a trend."""
+
+    clock: Clock
+    curve: Curve
+    slope: float
+
+    def __call__(self, X: Floats) -> Floats:
+        return self.curve(self.clock(X)) + self.slope * X[:, self.clock.time]

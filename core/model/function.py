@@ -1,0 +1,56 @@
+"""The whole way from encoded features to a prediction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rsvr.core.common.arrays import LARGEST, Floats
+from rsvr.core.model.drift import Drift
+from rsvr.core.model.inputs import Inputs
+from rsvr.core.model.link import Link
+from rsvr.core.model.network import Network
+
+Bounds = tuple[float, float]
+UNBOUNDED: Bounds = (-LARGEST, LARGEST)
+
+
+@dataclass(frozen=True)
+class Function:
+    """`clip(link⁻¹(Σ network(inputs(x)) + drift(x)), bounds)`. Each network holds one scale of detail."""
+
+    inputs: Inputs
+    networks: tuple[Network, ...]
+    link: Link
+    drift: Drift | None = None
+    bounds: Bounds = UNBOUNDED
+
+    def __post_init__(self) -> None:
+        if {network.width for network in self.networks} != {len(self.inputs.columns)}:
+            raise ValueError("the networks do not take the same features")
+        clock = self.drift and self.drift.clock
+        if clock and not all(0 <= column < self.inputs.width for column in (clock.time, clock.series or 0)):
+            raise ValueError("the clock is not among the features")
+        if self.bounds[0] > self.bounds[1]:
+            raise ValueError("the bounds are not in order")
+
+    @classmethod
+    def of(cls, network: Network) -> "Function":
+        return cls(Inputs.unchanged(network.width), (network,), Link())
+
+    @property
+    def centre_count(self) -> int:
+        return sum(network.centre_count for network in self.networks)
+
+    def latent(self, X: Floats) -> Floats:
+        """On the link's scale."""
+        inputs = self.inputs(X)
+        total = self.networks[0].predict(inputs)
+        for network in self.networks[1:]:
+            total += network.predict(inputs)
+        return total if self.drift is None else total + self.drift(X)
+
+    def predict(self, X: Floats) -> Floats:
+        return self.bounded(self.link.inverse(self.latent(X)))
+
+    def bounded(self, y: Floats) -> Floats:
+        return y if self.bounds == UNBOUNDED else np.minimum(np.maximum(y, self.bounds[0]), self.bounds[1])

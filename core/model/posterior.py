@@ -1,0 +1,44 @@
+"""How unsure a Gaussian process is of its function, away from the data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rsvr.core.common.arrays import Floats, require_shape
+from rsvr.core.model.inputs import Inputs
+from rsvr.core.model.network import Network
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`k(x, x) - ‖L⁻¹ k(landmarks, x)‖²` (Rasmussen and Williams, 2006, algorithm 2.1).
+
+    A few landmark rows stand for the data, so only what passes the variance among the data counts.
+    """
+
+    inputs: Inputs
+    kernels: tuple[Network, ...]
+    """Each has the landmarks for its centres, and its amplitude for every weight."""
+    level_variance: float
+    inverse_factor: Floats
+    usual_variance: float
+
+    def __post_init__(self) -> None:
+        count = len(self.inverse_factor)
+        require_shape("inverse_factor", self.inverse_factor, count, max(count, 1))
+        if {(each.width, each.centre_count) for each in self.kernels} != {(len(self.inputs.columns), count)}:
+            raise ValueError("the posterior's kernels do not share their landmarks")
+
+    def variance(self, X: Floats) -> Floats:
+        inputs = self.inputs(X)
+        prior = np.full(len(X), self.level_variance)
+        cross = np.full((len(X), len(self.inverse_factor)), self.level_variance)
+        for each in self.kernels:
+            points = each.place(inputs)
+            prior += each.weights[0] * each.kernel.diagonal(points)
+            cross += each.weights[0] * each.kernel.matrix(points, each.columns.T)
+        explained = cross @ self.inverse_factor.T
+        return np.asarray(prior - np.einsum("ij,ij->i", explained, explained))
+
+    def excess_deviation(self, X: Floats) -> Floats:
+        return np.sqrt(np.maximum(self.variance(X) - self.usual_variance, 0))

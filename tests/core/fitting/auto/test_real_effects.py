@@ -1,0 +1,141 @@
+"""What is real in a table must stay in the model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.faults import shifted_run
+from rsvr import RobustSVR
+
+pytestmark = pytest.mark.filterwarnings("ignore::rsvr.core.estimators.FitWarning")
+
+SEEDS = range(500, 504)
+
+
+def fitted(**columns):
+    return RobustSVR().fit(pd.DataFrame(columns), "y")
+
+
+def at(model, **columns):
+    return model.predict(pd.DataFrame(columns))
+
+
+def surface(seed, rows=300):
+    """A smooth function of one to three features, with a twentieth of its targets lifted."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(0, 10, (rows, 1 + seed % 3))
+    truth = np.sin(X[:, 0] * rng.uniform(0.4, 1)) + X[:, -1] / 5
+    wrong = np.arange(rows) % 20 == 7
+    return X, truth + rng.normal(0, 0.1, rows) + wrong * rng.uniform(2, 5, rows), truth, wrong
+
+
+def assert_sound(model, X, truth, wrong):
+    assert np.mean(model.outliers_ != wrong) < 0.01
+    assert np.mean(np.abs(model.predict(X) - truth)) < 0.04
+
+
+def test_a_shop_that_is_closed_on_sundays():
+    days = pd.date_range("2023-01-02", periods=180)
+    model = fitted(date=days, y=np.random.default_rng(0).normal(100, 4, 180) * (days.day_of_week != 6))
+    assert not model.outliers_.any()
+    asked = pd.to_datetime(["2022-12-04", "2023-02-05", "2023-12-03", "2023-12-04"])
+    np.testing.assert_allclose(at(model, date=asked), [0, 0, 0, 100], atol=2)
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_an_evening_peak(noise):
+    times = pd.date_range("2024-01-01", periods=720, freq="h")
+    y = 10 + 10 * np.isin(times.hour, [17, 18, 19]) + np.random.default_rng(1).normal(0, noise, 720)
+    by_hour, by_time = fitted(hour=times.hour, y=y), fitted(time=times, y=y)
+    assert by_hour.outliers_.sum() + by_time.outliers_.sum() <= 1
+    np.testing.assert_allclose(at(by_hour, hour=[12, 18]), [10, 20], atol=0.2)
+    later = pd.to_datetime(["2024-02-10 12:00", "2024-02-10 18:00"])
+    np.testing.assert_allclose(at(by_time, time=later), [10, 20], atol=0.2)
+
+
+@pytest.mark.parametrize("seed", range(500, 508))
+def test_a_step_of_any_place_and_size(seed):
+    (X, y, truth, wrong), rng = surface(seed, 400), np.random.default_rng([seed, 1])
+    first, width, size = rng.uniform(0, 8), rng.uniform(1, 3), rng.choice([-1, 1]) * 10 ** rng.uniform(0, 1.5)
+    step = size * ((first < X[:, -1]) & (X[:, -1] < first + width))
+    model = RobustSVR().fit(X, y + step)
+    assert model.outliers_[~wrong].mean() < 0.01
+    assert model.outliers_[wrong].mean() > 0.85
+    assert np.quantile(np.abs(model.predict(X) - truth - step)[step != 0], 0.8) < 0.15
+
+
+def test_angles_that_pass_north():
+    rng = np.random.default_rng(2)
+    x = np.r_[rng.uniform(0, 345, 297), 355.8, 358.6, 359.6][rng.permutation(300)]
+    assert not fitted(x=x, y=(x + 8 + rng.normal(0, 1, 300)) % 360).outliers_.any()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_copies_of_rows_change_nothing(seed):
+    X, y, truth, wrong = surface(seed)
+    rows = np.random.default_rng(seed).permutation(np.repeat(np.arange(300), [2, 3, 2, 1 + wrong][seed % 4]))
+    model = RobustSVR().fit(X[rows], y[rows])
+    assert_sound(model, X[rows], truth[rows], wrong[rows])
+    assert np.median(np.diff(model.predict_interval(X))) == pytest.approx(2 * 0.165, rel=0.25)
+    assert model.model_.summary.metrics.model.median_error == pytest.approx(0.075, rel=0.3)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_order_of_rows_that_have_none_changes_nothing(seed):
+    X, y, truth, wrong = surface(seed)
+    rows = np.argsort([X[:, 0], -X[:, -1], truth, X.sum(axis=1)][seed % 4])
+    assert_sound(RobustSVR().fit(X[rows], y[rows]), X[rows], truth[rows], wrong[rows])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_units_change_nothing(seed):
+    (X, y, truth, wrong), rng = surface(seed), np.random.default_rng([seed, 2])
+    scales, unit = 10 ** rng.uniform(-6, 6, X.shape[1]), rng.choice([-1, 1]) * 10 ** rng.uniform(-6, 6)
+    moved = (X + rng.normal(0, 100, X.shape[1])) * scales
+    model = RobustSVR().fit(moved, (y + 50) * unit)
+    assert np.mean(model.outliers_ != wrong) < 0.01
+    assert np.mean(np.abs(model.predict(moved) / unit - 50 - truth)) < 0.04
+
+
+def test_a_cap_that_shares_its_winds_with_sound_rows_is_a_fault():
+    rng = np.random.default_rng(3)
+    wind = rng.uniform(2, 18, 600)
+    power = np.minimum(1.2 * wind**3 * rng.normal(1, 0.04, 600), rng.normal(2000, 4, 600))
+    capped = (wind > 10) & (rng.random(600) < 1 / 3)
+    model = fitted(wind=wind, y=np.where(capped, rng.normal(800, 4, 600), power))
+    assert np.mean(model.outliers_ != capped) < 0.01
+    assert set(model.verdicts_.reason[capped]) == {"capped"}
+    assert at(model, wind=[13.0]) == pytest.approx(2000, rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(500, 510))
+def test_a_long_shifted_run_is_set_aside_and_named(seed):
+    case = shifted_run(0.2 + 0.14 * (seed % 10) / 9)(seed)
+    model = RobustSVR().fit(case.X, case.y)
+    assert case.error(model.predict(case.X_test)) < 0.1
+    first, last = np.flatnonzero(case.spoiled)[[0, -1]]
+    (event,) = model.events_
+    assert (event.first_row, event.last_row, event.reason) == (first, last, "shifted")
+    assert "set aside together" in model._fitted.warnings[0]
+
+
+def test_with_no_order_the_same_run_is_a_plateau():
+    case = shifted_run(0.2)(0)
+    model = RobustSVR(time="none").fit(case.X, case.y)
+    assert model.outliers_.mean() < 0.01
+    assert not model.events_
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_wrong_last_row_does_not_bend_the_curve(seed):
+    x = np.linspace(0, 10, 100)
+    model = fitted(x=x, y=np.sin(x) + np.random.default_rng(seed).normal(0, 0.1, 100) + 1.5 * (x == 10))
+    assert model.outliers_[-1]
+    assert at(model, x=[10.0]) == pytest.approx(np.sin(10), abs=0.25)
+
+
+def test_a_wild_feature_and_a_wild_weight_do_no_harm():
+    X, y, truth, _ = surface(1)
+    wild, weights = X.copy(), np.where(np.arange(300) == 9, 1e6, 1)
+    wild[5, 0] = 1e150
+    assert np.mean(np.abs(RobustSVR().fit(wild, y, weights).predict(X) - truth)) < 0.05
