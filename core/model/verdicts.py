@@ -1,16 +1,19 @@
 """What a model thinks of each row of a table."""
 
 import io
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from rsvr.core.common.arrays import Floats, Indices, Mask
 from rsvr.core.model.reasons import REASONS
 from rsvr.core.model.summary import Event
+from rsvr.core.tables import Table, write_csv
 
 _EVENTS = TypeAdapter(list[Event])
 
@@ -46,15 +49,24 @@ class Verdicts:
         """Empty for a row that is not flagged."""
         return np.array([*REASONS, ""])[np.where(self.outlier, self.reason_code, len(REASONS))]
 
-    def columns(self) -> dict[str, NDArray[Any]]:
+    def columns(self) -> dict[str, Any]:
         """What to write beside the table's own columns."""
-        return {"prediction": self.prediction, "score": self.score, "outlier": self.outlier}
+        names = ("prediction", "score", "outlier", "probability")
+        reasons = pl.Series(REASONS).gather(pl.Series(self.reason_code).set(pl.Series(~self.outlier), None))
+        return {name: getattr(self, name) for name in names} | {"reason": reasons}
 
     def details(self, rows: Indices) -> dict[str, NDArray[Any]]:
         """What is said of each of some flagged rows."""
         names = ("prediction", "score", "residual", "probability", "lower", "upper", "reason")
         few = Verdicts(events=[], **{name: values[rows] for name, values in self._arrays().items()})
         return {"row": rows} | {name: getattr(few, name) for name in names}
+
+    def to_csv(self, table: Table, only_flagged: bool = False) -> Iterator[bytes]:
+        """The judged table with `columns`; or its flagged rows, worst first, with their `details`."""
+        if not only_flagged:
+            return write_csv(table, self.columns())
+        rows = self.worst_first()
+        return write_csv(table.take(rows), self.details(rows))
 
     def worst_first(self) -> Indices:
         """The numbers of the flagged rows."""

@@ -8,8 +8,10 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from rsvr.core.common.arrays import Indices
+from rsvr.core.model.kinds import Reason
+from rsvr.core.model.summary import Event, ScoreOptions
 from rsvr.core.model.verdicts import Verdicts
-from rsvr.core.tables import Limits, table_from_columns, write_csv
+from rsvr.core.tables import Limits, table_from_columns
 from rsvr.service.api.budget import VERDICT_BYTES, claim_of, claim_training_table
 from rsvr.service.api.dependencies import BackendDep, Offset, Ref
 from rsvr.service.api.error_replies import documented
@@ -18,11 +20,12 @@ from rsvr.service.api.openapi import describe_upload
 from rsvr.service.api.replies import READER_WARNINGS, as_download, json_reply, reader_warnings
 from rsvr.service.api.sent_rows import SentRows, as_table
 from rsvr.service.api.uploads import Labelled
+from rsvr.service.common.views import Overview
 from rsvr.service.registry import inference
 
 router = APIRouter(tags=["Outliers"], responses=documented())
 
-_LISTED_BYTES = 1000  # of a flagged row, as objects and as JSON
+_LISTED_BYTES = 1500  # of a flagged row, as objects and as JSON
 
 
 class Outlier(BaseModel):
@@ -30,6 +33,11 @@ class Outlier(BaseModel):
     target: float
     prediction: float | None
     score: float | None = Field(description="The error's size in local noise levels.")
+    residual: float | None = Field(description="Target minus prediction.")
+    probability: float = Field(description="That the row is wrong.")
+    lower: float | None = Field(description="With `upper`, the 99% interval that it was judged against.")
+    upper: float | None
+    reason: Reason
 
 
 class Outliers(BaseModel):
@@ -37,7 +45,12 @@ class Outliers(BaseModel):
     rows: list[Outlier] = Field(description="The flagged rows, worst first.")
 
 
-class ScoreRequest(RowsOptions, Labelled):
+class Events(BaseModel):
+    total: int
+    events: list[Event] = Field(description="In the order of time.")
+
+
+class ScoreRequest(RowsOptions, ScoreOptions, Labelled):
     json_only = ("X", "y", "rows")
 
     def json_rows(self, limits: Limits) -> SentRows:
@@ -48,12 +61,13 @@ class ScoreRequest(RowsOptions, Labelled):
         return replace(SentRows.by_position(self.X, self.reading, limits), targets=targets)
 
 
-class Scores(Outliers):
+class Scores(Overview, Outliers):
     model: str
     version: int
     predictions: list[float | None]
     scores: list[float | None] = Field(description="One for each row; null where it has no target.")
     outliers: list[bool]
+    probabilities: list[float | None] = Field(description="That each row is wrong; null without a target.")
     warnings: list[str] = READER_WARNINGS
 
 
@@ -72,20 +86,34 @@ def list_outliers(
     return json_reply({"total": len(flagged), "rows": _listed(verdicts, flagged[offset : offset + limit])})
 
 
+@router.get("/models/{ref}/events", summary="List the events among the training rows")
+def list_events(request: Request, backend: BackendDep, ref: Ref) -> Events:
+    """Outages, stuck or capped spells, and lasting shifts."""
+    claim_of(request).add(VERDICT_BYTES * backend.registry.describe(ref).data.rows_read)
+    events = backend.registry.verdicts(ref).events
+    return Events(total=len(events), events=events)
+
+
 @router.get(
     "/models/{ref}/rows",
     summary="Get the training table with its verdicts",
     response_class=Response,
     responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
 )
-def training_rows(request: Request, backend: BackendDep, ref: Ref) -> Response:
-    """CSV: every row as it was sent, then its `prediction`, `score` and `outlier`."""
+def training_rows(
+    request: Request,
+    backend: BackendDep,
+    ref: Ref,
+    flagged: Annotated[
+        bool, Query(description="Only the flagged rows, worst first, with all that /outliers says of them.")
+    ] = False,
+) -> Response:
+    """CSV: every row as it was sent, then `prediction`, `score`, `outlier`, `probability` and `reason`."""
     loaded = backend.registry.resolve(ref)
     claim_training_table(request, loaded.model)
     table, verdicts = backend.registry.training_table(loaded.ref), backend.registry.verdicts(loaded.ref)
-    return StreamingResponse(
-        write_csv(table, verdicts.columns()), headers=as_download(loaded, "csv"), media_type="text/csv"
-    )
+    headers = as_download(loaded, "flagged.csv" if flagged else "csv")
+    return StreamingResponse(verdicts.to_csv(table, flagged), headers=headers, media_type="text/csv")
 
 
 @router.post(
@@ -100,9 +128,10 @@ async def score(request: Request, backend: BackendDep, ref: Ref) -> Response:
 
     def judge(sent: inference.Rows) -> Response:
         rows = as_table(sent, intake.sent.reading)
-        verdicts = loaded.model.score(rows)
+        verdicts = loaded.model.score(rows, intake.sent)
         flagged = verdicts.worst_first()
         intake.claim.add(_LISTED_BYTES * len(flagged))
+        loaded.usage.record(verdicts)
         return json_reply(
             {
                 "model": loaded.name,
@@ -110,8 +139,10 @@ async def score(request: Request, backend: BackendDep, ref: Ref) -> Response:
                 "predictions": verdicts.prediction,
                 "scores": verdicts.score,
                 "outliers": verdicts.outlier,
+                "probabilities": verdicts.probability,
                 "total": len(flagged),
                 "rows": _listed(verdicts, flagged),
+                **Overview.model_validate(verdicts).model_dump(mode="json"),
                 **reader_warnings(rows),
             }
         )
@@ -120,8 +151,6 @@ async def score(request: Request, backend: BackendDep, ref: Ref) -> Response:
 
 
 def _listed(verdicts: Verdicts, rows: Indices) -> list[dict[str, Any]]:
-    columns = (rows, verdicts.target[rows], verdicts.prediction[rows], verdicts.score[rows])
-    return [
-        {"row": row, "target": target, "prediction": prediction, "score": score}
-        for row, target, prediction, score in zip(*(column.tolist() for column in columns), strict=True)
-    ]
+    columns = {"row": rows, "target": verdicts.target[rows]} | verdicts.details(rows)
+    values = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in values]

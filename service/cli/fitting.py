@@ -14,11 +14,11 @@ from rsvr.core.common.wording import listing
 from rsvr.core.formats.archive import dump_model
 from rsvr.core.model.summary import Summary
 from rsvr.core.options import FitOptions
-from rsvr.core.tables import ReadOptions, write_csv
+from rsvr.core.tables import ReadOptions
 from rsvr.core.training import train
 from rsvr.service.cli import files
 from rsvr.service.cli.exits import printable, warn
-from rsvr.service.cli.using import flagged_csv, read_table_file
+from rsvr.service.cli.using import read_table_file
 from rsvr.service.common.terminal import progress_bar
 from rsvr.service.report import phrases
 
@@ -53,9 +53,9 @@ def fit(
 
     files.write(outputs.model, [dump_model(model)])
     if outputs.outliers:
-        files.write(outputs.outliers, flagged_csv(table, verdicts))
+        files.write(outputs.outliers, verdicts.to_csv(table, only_flagged=True))
     if outputs.rows:
-        files.write(outputs.rows, write_csv(table, verdicts.columns()))
+        files.write(outputs.rows, verdicts.to_csv(table))
     if outputs.summary:
         files.write(outputs.summary, [model.summary.model_dump_json(indent=2).encode(), b"\n"])
     if outputs.report:

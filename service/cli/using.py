@@ -1,12 +1,10 @@
 """The commands that use a model file."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.formats.archive import load_model
 from rsvr.core.model.model import Model
-from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import ReadOptions, Table, write_csv
 from rsvr.service.cli import files
 from rsvr.service.cli.exits import warn
@@ -23,8 +21,7 @@ def predict(model_file: Path, file: Path, reading: ReadOptions, interval: float 
 
 def score(model_file: Path, file: Path, reading: ReadOptions, only_flagged: bool, out: Path) -> None:
     model, table = _open(model_file, file, reading, out)
-    verdicts = model.score(table)
-    files.write(out, flagged_csv(table, verdicts) if only_flagged else write_csv(table, verdicts.columns()))
+    files.write(out, model.score(table).to_csv(table, only_flagged))
 
 
 def export(model_file: Path, out: Path) -> None:
@@ -39,12 +36,6 @@ def read_table_file(path: Path, reading: ReadOptions) -> Table:
         return read_within_limits(files.read(path), reading, Settings())
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-
-
-def flagged_csv(table: Table, verdicts: Verdicts) -> Iterator[bytes]:
-    rows = verdicts.worst_first()
-    results = {"row": rows, "prediction": verdicts.prediction[rows], "score": verdicts.score[rows]}
-    return write_csv(table.take(rows), results)
 
 
 def _open(model_file: Path, file: Path, reading: ReadOptions, out: Path) -> tuple[Model, Table]:

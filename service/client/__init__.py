@@ -1,5 +1,6 @@
 """The HTTP client. Importing it loads none of the numerics."""
 
+from rsvr.core.model.summary import Event, Totals
 from rsvr.service.client.client import Client
 from rsvr.service.client.exceptions import ClientError, JobFailed, ServerError, Unreachable
 from rsvr.service.client.results import Job, ModelEntry, ModelVersion, Outlier, Predictions, Scores
@@ -7,6 +8,7 @@ from rsvr.service.client.results import Job, ModelEntry, ModelVersion, Outlier, 
 __all__ = [
     "Client",
     "ClientError",
+    "Event",
     "Job",
     "JobFailed",
     "ModelEntry",
@@ -15,5 +17,6 @@ __all__ = [
     "Predictions",
     "Scores",
     "ServerError",
+    "Totals",
     "Unreachable",
 ]

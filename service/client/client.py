@@ -14,6 +14,7 @@ import orjson
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.progress import Progress, silent
 from rsvr.core.model.kinds import MethodName
+from rsvr.core.model.summary import Event
 from rsvr.service.client import payloads
 from rsvr.service.client.exceptions import JobFailed
 from rsvr.service.client.payloads import Column, Data
@@ -132,24 +133,35 @@ class Client:
             self._send("POST", "/predict", query, payloads.data_body(data, {}))
         )
 
-    def score(self, data: Data, y: Column | None = None, *, model: str = "default", **reading: Any) -> Scores:
+    def score(
+        self,
+        data: Data,
+        y: Column | None = None,
+        *,
+        model: str = "default",
+        side: Literal["low", "high"] | None = None,
+        false_alarms: float | None = None,
+        interval: float | None = None,
+        **reading: Any,
+    ) -> Scores:
         """Judge new rows, whose targets are in `y` or in the model's target column."""
-        beside: dict[str, Column] = {}
-        if y is not None:
-            target = self.describe(model).target if payloads.has_column_names(data) else "y"
-            if payloads.column_of(y, data) != target:
-                beside[target] = y
-        body = payloads.data_body(data, beside, payloads.reading_of(reading))
-        return Scores.model_validate_json(self._send("POST", f"{_model_path(model)}/score", reading, body))
+        query = {"side": side, "false_alarms": false_alarms, "interval": interval, **reading}
+        body = self._labelled(data, y, model, reading)
+        return Scores.model_validate_json(self._send("POST", f"{_model_path(model)}/score", query, body))
 
     def outliers(self, model: str = "default", *, limit: int | None = None) -> list[Outlier]:
         """The flagged training rows, worst first."""
         path = _model_path(self.describe(model).ref)  # one version, even if a refit lands between pages
         return [Outlier(**row) for row in self._pages(f"{path}/outliers", "rows", _OUTLIERS_A_PAGE, limit)]
 
-    def rows(self, model: str = "default") -> bytes:
-        """The training table as CSV, each row with its prediction and verdict."""
-        return self._send("GET", f"{_model_path(model)}/rows")
+    def events(self, model: str = "default") -> list[Event]:
+        """The stretches of training rows that are wrong as a whole, in the order of time."""
+        reply = orjson.loads(self._send("GET", f"{_model_path(model)}/events"))
+        return [Event(**event) for event in reply["events"]]
+
+    def rows(self, model: str = "default", *, flagged: bool = False) -> bytes:
+        """The training table as CSV, each row with its verdict; or only the flagged rows, in more detail."""
+        return self._send("GET", f"{_model_path(model)}/rows", {"flagged": flagged})
 
     def report(self, model: str = "default") -> str:
         """A page of HTML that needs no other file."""
@@ -180,6 +192,16 @@ class Client:
     def delete(self, model: str, *, all_versions: bool = False) -> None:
         """Remove `name:version`, or with `all_versions` everything under a name."""
         self._send("DELETE", _model_path(model), {"all": all_versions}, repeatable=False)
+
+    def _labelled(
+        self, data: Data, y: Column | None, model: str, reading: Mapping[str, Any]
+    ) -> payloads.Body:
+        beside: dict[str, Column] = {}
+        if y is not None:
+            target = self.describe(model).target if payloads.has_column_names(data) else "y"
+            if payloads.column_of(y, data) != target:
+                beside[target] = y
+        return payloads.data_body(data, beside, payloads.reading_of(reading))
 
     def _pages(self, path: str, key: str, size: int, limit: int | None = None) -> Iterator[dict[str, Any]]:
         offset, end = 0, math.inf if limit is None else limit

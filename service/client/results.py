@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from rsvr.core.model.summary import DataSummary, Metrics
+from rsvr.core.model.summary import DataSummary, Event, Metrics, Totals
 
 
 class JobProgress(BaseModel):
@@ -70,6 +70,12 @@ class Outlier(BaseModel):
     target: float
     prediction: float
     score: float
+    residual: float
+    probability: float
+    lower: float
+    """With `upper`, the 99% interval that the row was judged against."""
+    upper: float
+    reason: str
 
 
 class Scores(BaseModel):
@@ -78,6 +84,9 @@ class Scores(BaseModel):
     predictions: list[float]
     scores: list[float | None]
     outliers: list[bool]
+    probabilities: list[float | None]
     rows: list[Outlier]
     """The flagged rows, worst first."""
+    summary: Totals
+    events: list[Event]
     warnings: list[str] = []

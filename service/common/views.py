@@ -1,11 +1,11 @@
-"""Jobs and models as callers see them."""
+"""Jobs, models and scores as callers see them."""
 
 from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from rsvr.core.model.summary import Metrics, Summary
+from rsvr.core.model.summary import Event, Metrics, Summary, Totals
 
 Item = TypeVar("Item")
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -56,3 +56,12 @@ class ModelVersion(Summary):
     aliases: list[str]
     job: str | None = Field(description="The job that fitted it; null for an imported model.")
     created_at: datetime
+
+
+class Overview(BaseModel):
+    """What is said of scored rows as a whole."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+    summary: Totals
+    events: list[Event] = Field(description="In the order of time.")

@@ -1,16 +1,17 @@
 """The loaded models, and which of them each reference means at present."""
 
+import math
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic
-
-from prometheus_client import Counter
 
 from rsvr.core.formats.archive import load_model
 from rsvr.core.model.model import Model
 from rsvr.service.common.refs import LIVE, Ref
 from rsvr.service.common.refusals import NotFound
+from rsvr.service.registry.usage import Usage, remove_series
 from rsvr.service.settings import Settings
 from rsvr.service.storage import blobs
 from rsvr.service.storage.catalog import Catalog
@@ -18,16 +19,13 @@ from rsvr.service.storage.database import Database
 
 MAX_MODELS = 1000
 
-# A name has a series only while a version of it is loaded, so their number is bounded too.
-_PREDICTED_ROWS = Counter("rsvr_predicted_rows", "Rows predicted.", ["model"])
-
 
 @dataclass(slots=True, eq=False)
 class Loaded:
     name: str
     version: int
     model: Model
-    predicted_rows: Counter
+    usage: Usage
     used_at: float = 0
 
     @property
@@ -82,13 +80,16 @@ class ModelCache:
             if loaded is None:
                 model = load_model(blobs.read(self._database, row.model_blob))
                 with self._indexing:  # so that its series is not removed before it is indexed
-                    loaded = Loaded(
-                        row.name, row.version, model, _PREDICTED_ROWS.labels(row.name), monotonic()
-                    )
+                    usage = Usage(row.name, partial(self._live_bias, row.name))
+                    loaded = Loaded(row.name, row.version, model, usage, monotonic())
                     self._index(loaded)
         # The database may be ahead of the index. No later request may get an older answer than this one.
         self.refresh()
         return loaded
+
+    def _live_bias(self, name: str) -> float:
+        live = self._by_ref.get(name)
+        return live.usage.recent_bias if live else math.nan
 
     def _index(self, *new: Loaded) -> None:
         with self._indexing:
@@ -106,7 +107,7 @@ class ModelCache:
             self._moved.update(ref for ref in self._by_ref.keys() - by_ref if self._by_ref[ref] in kept)
             self._by_ref, self._revision = by_ref, revision
             for name in {loaded.name for loaded in candidates} - {loaded.name for loaded in by_ref.values()}:
-                _PREDICTED_ROWS.remove(name)
+                remove_series(name)
 
     def _most_recent(self, candidates: set[Loaded]) -> set[Loaded]:
         """Those that fit the cache. The latest is kept even if it alone does not."""

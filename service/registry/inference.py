@@ -69,7 +69,7 @@ def predict(
     encoding = loaded.model.encoding
     encoded = encoding.encode(rows) if isinstance(rows, Table) else encoding.encode_cells(rows, reading)
     values, out_of_range, lower, upper = loaded.model.predict(encoded, interval)
-    loaded.predicted_rows.inc(len(values))
+    loaded.usage.predicted_rows.inc(len(values))
     if lower is None or upper is None:
         return {"predictions": values, "out_of_range": out_of_range}
     return {"predictions": values, "out_of_range": out_of_range, "lower": lower, "upper": upper}

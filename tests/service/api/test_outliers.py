@@ -1,6 +1,7 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 
 
@@ -33,9 +34,20 @@ def test_new_rows_are_judged_alike_in_every_form(http, plane, refusal):
     path = f"/models/{plane}/score"
     verdicts = http.post(path, json={"X": [[5, 5], [5, 5], [5, 5]], "y": [55, 300, None]}).json()
     assert (verdicts["outliers"], verdicts["total"], verdicts["scores"][2]) == ([False, True, False], 1, None)
-    assert verdicts["rows"] == [
-        {"row": 1, "target": 300, "prediction": verdicts["predictions"][1], "score": verdicts["scores"][1]}
-    ]
+    [row], prediction = verdicts["rows"], verdicts["predictions"][1]
+    assert row.pop("lower") < prediction < row.pop("upper") < 300
+    assert row.pop("reason") == "spike"
+    assert row == {
+        "row": 1,
+        "target": 300,
+        "prediction": prediction,
+        "score": verdicts["scores"][1],
+        "residual": 300 - prediction,
+        "probability": verdicts["probabilities"][1],
+    }
+    assert verdicts["probabilities"] == [pytest.approx(0, abs=0.4), pytest.approx(1, abs=0.1), None]
+    assert (verdicts["summary"]["rows"], verdicts["summary"]["actual_total"]) == (2, 355)
+    verdicts = http.post(path, json={"X": [[5, 5]] * 3, "y": [55, 300, None]}).json()
     assert http.post(path, content=b"y,a,z\n55,5,5\n300,5,5\n,5,5\n").json() == verdicts
     assert (
         http.post(path, json={"rows": [{"z": 5, "a": 5, "y": y} for y in (55, 300, None)]}).json() == verdicts
@@ -46,4 +58,48 @@ def test_new_rows_are_judged_alike_in_every_form(http, plane, refusal):
 def test_scoring_the_training_rows_finds_the_same_outliers(http, plane):
     scored = http.post(f"/models/{plane}/score", content=http.get(f"/models/{plane}/rows").content).json()
     assert [row["row"] for row in scored["rows"]] == [7]
-    assert scored["rows"] == http.get(f"/models/{plane}/outliers").json()["rows"]
+    [listed] = http.get(f"/models/{plane}/outliers").json()["rows"]
+    assert scored["rows"][0].keys() == listed.keys()
+    assert scored["rows"][0]["residual"] == listed["residual"]
+
+
+def test_the_flagged_rows_can_be_downloaded_with_their_details(http, plane):
+    whole = http.get(f"/models/{plane}/rows").text.splitlines()
+    assert whole[0] == "z,a,y,prediction,score,outlier,probability,reason"
+    assert whole[1].endswith(",")
+    [row] = csv.DictReader(io.StringIO(http.get(f"/models/{plane}/rows?flagged=true").text))
+    [listed] = http.get(f"/models/{plane}/outliers").json()["rows"]
+    assert (row.pop("reason"), float(row["y"])) == (listed.pop("reason"), listed.pop("target"))
+    assert {key: float(row[key]) for key in listed} == listed
+
+
+def test_score_takes_its_options_in_every_form(http, plane, refusal):
+    path, file = f"/models/{plane}/score", b"z,a,y\n5,5,-200\n5,5,55\n5,5,300\n"
+    body = {"X": [[5, 5]] * 3, "y": [-200, 55, 300]}
+    options = {"side": "low", "false_alarms": 0.01, "interval": 0.5}
+    low = http.post(path, json=body | options).json()
+    assert low["outliers"] == [True, False, False]
+    assert http.post(path, params=options, content=file).json() == low
+    assert http.post(path, data=options, files={"file": file}).json() == low
+    assert http.post(path, json=body).json()["summary"]["expected_upper"] > low["summary"]["expected_upper"]
+    assert "side" in refusal(http.post(path, json=body | {"side": "left"}))
+    assert "false_alarms" in refusal(http.post(path, json=body | {"false_alarms": 1}))
+
+
+def test_an_outage_is_an_event_of_the_training_rows_and_of_new_ones(http, fit):
+    def log(days, outage):
+        load, noise = np.random.default_rng(days[0]).uniform([20, -1], [80, 1], (24 * len(days), 2)).T
+        power = 2 * load + noise
+        power[outage] = 0
+        stamps = [f"2020-06-{day:02}T{hour:02}:00:00Z" for day in days for hour in range(24)]
+        cells = zip(stamps, load, power, strict=True)
+        return {"rows": [{"at": at, "load": x, "power": y} for at, x, y in cells]}
+
+    name = fit(log(range(1, 13), slice(120, 132)), target="power")["model"]
+    listed = http.get(f"/models/{name}/events").json()
+    scored = http.post(f"/models/{name}/score", json=log([13, 14], slice(24, 36))).json()
+    assert listed["total"] == len(listed["events"])
+    for events, day in ((listed["events"], "06"), (scored["events"], "14")):
+        worst = min(events, key=lambda event: event["excess"])
+        assert (worst["start"], worst["end"]) == (f"2020-06-{day}T00:00:00Z", f"2020-06-{day}T11:00:00Z")
+        assert (worst["rows"], worst["group"], worst["reason"]) == (12, None, "stuck")
