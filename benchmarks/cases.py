@@ -46,12 +46,12 @@ def spoil(
     return y + spoiled * shifts, spoiled
 
 
-def load_case(folder: Path, name: str, copy: str = "clean", seed: int = 0) -> Case:
-    """Train on 80% of the shuffled rows, at most 4,000; test on at most 5,000 of the rest."""
+def load_case(folder: Path, name: str, copy: str = "clean", seed: int = 0, most: int | None = 4000) -> Case:
+    """Train on 80% of the shuffled rows, up to `most`; test on at most 5,000 of the rest."""
     frame = pl.read_csv(folder / "tabular" / f"{name}.csv", infer_schema_length=None)
     rng = np.random.default_rng(seed)
     values = rng.permutation(frame.to_dummies(pl.selectors.string()).to_numpy().astype(float))
-    count = min(int(0.8 * len(values)), 4000)
+    count = min(int(0.8 * len(values)), most or len(values))
     train, test = values[:count], values[count : count + 5000]
     y, spoiled = spoil(train[:, -1], *COPIES[copy], rng)
     return Case(train[:, :-1].copy(), y, spoiled, test[:, :-1].copy(), test[:, -1].copy())

@@ -3,7 +3,9 @@
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.common.parallel import blocks
 
+_FEWEST_ECHOES = 8
 _FEWEST_COPIED, _LEAST_SHARE = 3, 0.02  # of the distinct rows
 
 
@@ -12,8 +14,7 @@ def originals(X: Floats, y: Floats) -> tuple[Indices, Indices] | None:
 
     A row that repeats far more often than the others do, such as a night's zeros, keeps its share.
     """
-    keys = np.ascontiguousarray(X).view(np.uint64) @ _multipliers(X.shape[1])
-    places, at_place = _numbered(keys ^ (keys >> np.uint64(29)))
+    places, at_place = _places(X)
     if at_place.max() == 1:
         return None
     values, with_value = _numbered(y)
@@ -34,10 +35,27 @@ def originals(X: Floats, y: Floats) -> tuple[Indices, Indices] | None:
     return np.unique(stand_ins), stand_ins
 
 
-def _multipliers(width: int) -> np.typing.NDArray[np.uint64]:
-    return np.random.default_rng(0).integers(1 << 63, size=width, dtype=np.uint64) * np.uint64(2) + np.uint64(
-        1
-    )
+def without_echoes(X: Floats, y: Floats) -> Indices:
+    """The rows, less the repeats at a place where many agree exactly, as a night's zeros do.
+
+    They would show a noise of zero, which says nothing of the noise elsewhere.
+    """
+    places, at_place = _places(X)
+    firsts = np.unique(places, return_index=True)[1]
+    agree = (np.bincount(places, y != y[firsts][places]) == 0) & (at_place >= _FEWEST_ECHOES)
+    return np.union1d(np.flatnonzero(~agree[places]), firsts) if len(firsts) > 2 else np.arange(len(y))
+
+
+def _places(X: Floats) -> tuple[Indices, Indices]:
+    """For each row the number of its features, by a hash of their bits; and how many rows each number has."""
+    bits = np.ascontiguousarray(X).view(np.uint64)
+    odd = np.random.default_rng(0).integers(1 << 63, size=X.shape[1], dtype=np.uint64) * np.uint64(
+        2
+    ) + np.uint64(1)
+    keys = np.empty(len(X), np.uint64)
+    for rows in blocks(len(X), 50_000):
+        keys[rows] = (bits[rows] ^ (bits[rows] >> np.uint64(32))) @ odd  # round numbers end in zero bits
+    return _numbered(keys)
 
 
 def _numbered(values: np.typing.NDArray[np.number]) -> tuple[Indices, Indices]:

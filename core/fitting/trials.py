@@ -24,6 +24,7 @@ MOST_FITTED = 50_000
 _ENOUGH = 400  # further folds are fitted until this many rows have been held out
 _FEWEST_FOR_ORIGINS = 16
 _SHORTEST_LOG = 200  # that has no time column
+_NEARER = 0.75
 _MOST_LATER = 50_000  # for each origin
 
 
@@ -182,12 +183,10 @@ def runs_in_order(sample: Sample, errors: Callable[[], Floats]) -> bool:
     if not free.shape[1]:
         return False
     is_sorted = bool((np.minimum(rising, falling) == 0)[rising + falling > 0].any())
-    return bool(
-        np.median(_autocorrelations(free)) > 0.5
-        or (not is_sorted and _autocorrelations(errors()[:, None])[0] > 0.3)
-    )
+    return _goes_on(free) or (not is_sorted and _goes_on(errors()[:, None]))
 
 
-def _autocorrelations(columns: Floats) -> Floats:
-    ranks = columns.argsort(axis=0).argsort(axis=0) - (len(columns) - 1) / 2
-    return np.asarray(np.einsum("ij,ij->j", ranks[1:], ranks[:-1]) / np.einsum("ij,ij->j", ranks, ranks))
+def _goes_on(columns: Floats) -> bool:
+    """Whether most columns change less from one row to the next than over a twentieth of the table."""
+    near, far = (np.median(np.abs(columns[lag:] - columns[:-lag]), axis=0) for lag in (1, len(columns) // 20))
+    return bool(np.mean(near < _NEARER * far) >= 0.5)

@@ -10,7 +10,7 @@ from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.common.scales import tamed_weights
 from rsvr.core.fitting.auto import first_trust, kalman
 from rsvr.core.fitting.auto.prior import is_plain
-from rsvr.core.fitting.auto.rounds import refine
+from rsvr.core.fitting.auto.rounds import Rounds
 from rsvr.core.fitting.auto.screening import is_wide, useful_features
 from rsvr.core.fitting.auto.solving import Solver
 from rsvr.core.fitting.contract import Fit, Insight, Sample, Task
@@ -63,7 +63,7 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
             )
             columns = np.union1d(columns, list(sample.task.monotone)).astype(np.int64)
         part = span(progress, done, refined)
-        prior, trust, losses = refine(few, columns, beginning, scaled, len(sample) > _LARGE, part)
+        prior, trust, losses = Rounds(few, columns, beginning, scaled).run(len(sample) > _LARGE, part)
     progress("solve", refined)
     solver = Solver.of(prior, sample, examined, trust)
     function, held_out = solver.solve(sample, examined, trust, span(progress, refined, 1.0))

@@ -1,8 +1,7 @@
 """The second phase: tune the prior on the trusted rows, judge every row again, and repeat."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from rsvr.core.fitting.auto.prior import Prior, is_plain
 from rsvr.core.fitting.auto.simplify import simplified
 from rsvr.core.fitting.auto.trust import Trust
 from rsvr.core.fitting.contract import Sample
+from rsvr.core.fitting.copies import without_echoes
 from rsvr.core.fitting.params import Params
 
 
@@ -33,7 +33,6 @@ class Round(NamedTuple):
 
 class Tuned(NamedTuple):
     loss: float
-    """For each row."""
     prior: Prior
     likelihood: Likelihood
 
@@ -45,86 +44,105 @@ ROUNDS = (
 )
 _JUDGING_NEIGHBOURHOOD = 256
 _MOST_JUDGINGS = 3  # in a round
-_CHANCE = 0.01
 _SETTLED = 0.01  # the share of verdicts that may still change
 _ROWS_PER_FEATURE, _LARGEST_NEIGHBOURHOOD = 4, 1000  # wide tables need larger neighbourhoods
 _TOLERANCE = 1e-3
-_SIMPLIFYING_STEPS = 100  # about; for the progress
+_LOG_PRICE = 24.0  # over the rows: among a handful, logarithms often fit better by chance
+_CHANCE = 0.01
 
 
-def refine(
-    sample: Sample, columns: Indices, beginning: Beginning, params: Params, is_large: bool, progress: Progress
-) -> tuple[Prior, Trust, list[float]]:
-    """The tuned prior, the revised trust, and the loss after each round. The sample's weights average 1."""
-    least = min(_ROWS_PER_FEATURE * len(columns), _LARGEST_NEIGHBOURHOOD)
-    tolerance = _TOLERANCE if params.tolerance is None else params.tolerance
-    marks = np.cumsum([0, *(round_.steps for round_ in ROUNDS), _SIMPLIFYING_STEPS * is_large])
-    parts = [span(progress, *ends) for ends in pairwise(marks / marks[-1])]
+@dataclass(frozen=True)
+class Rounds:
+    sample: Sample
+    """Its weights average 1."""
+    columns: Indices
+    beginning: Beginning
+    params: Params
 
-    trust, losses, states = beginning.trust, [], tuple(state.region for state in beginning.states)
-
-    def first_guess(columns: Indices, logs: bool) -> Prior:
-        y = sample.y[beginning.trust.weights > 0]
-        if is_plain(params):
-            return Prior.first_guess(Design.of(sample.X, columns), y, beginning.link, params)
-        design = Design.of(sample.X, columns, states + trust.regions, logs)
-        return Prior.first_guess(design, y, beginning.link, params).drifting(sample)
-
-    def tuned(prior: Prior, round_: Round, progress: Progress) -> Tuned:
-        rows = np.flatnonzero(trust.weights)
-        prior = prior.rescaled_to(sample.y[rows])
-        prior = prior.doubting_the_noise() if round_.doubts_noise else prior
-        known = replace(sample, weights=trust.weights) if round_.weighs_noise else sample
-        few = known.take(rows[(runs_of if prior.clock else spread_rows)(len(rows), round_.rows)])
-        likelihood = Likelihood(prior, few, max(round_.neighbourhood, least))
-        prior = likelihood.tuned(
-            prior, round_.steps if params.epochs is None else params.epochs, tolerance, progress
-        )
-        loss = likelihood.penalised(prior)[0]
-        return Tuned(loss / len(likelihood), prior, likelihood)
-
-    # The first round also tries logarithms of the features, and doing without a log's calendar.
-    best = tuned(first_guess(columns, False), ROUNDS[0], parts[0])
-    if (logged := first_guess(columns, True)).design.has_logs:
-        best = min(best, tuned(logged, ROUNDS[0], silent), key=attrgetter("loss"))
-    timeless = np.setdiff1d(columns, sample.task.calendar)
-    if 0 < len(timeless) < len(columns) and not is_plain(params):
-        other = tuned(first_guess(timeless, best.prior.design.has_logs), ROUNDS[0], silent)
-        if other.loss < best.loss and not _follows_the_calendar(
-            sample, trust.revised(other.prior, sample, _JUDGING_NEIGHBOURHOOD, False)
-        ):
-            best, columns = other, timeless
-    for number, round_ in enumerate(ROUNDS):
-        if number:
-            prior, trust = best.prior, trust.with_regions(sample)
-            if len(states + trust.regions) > len(prior.design.inputs.regions) and not is_plain(params):
-                prior = prior.on(Design.of(sample.X, columns, states + trust.regions, prior.design.has_logs))
-            best = tuned(prior, round_, parts[number])
-        losses.append(best.loss)
-        prior = (
-            simplified(best.prior, best.likelihood, is_large, parts[-1])
-            if round_ is ROUNDS[-1]
-            else best.prior
-        )
-        for _ in range(_MOST_JUDGINGS):
-            before, trust = (
-                trust,
-                trust.revised(prior, sample, max(_JUDGING_NEIGHBOURHOOD, least), round_.is_strict),
+    def run(self, is_large: bool, progress: Progress) -> tuple[Prior, Trust, list[float]]:
+        """The tuned prior, the revised trust, and the loss for each row after each round."""
+        marks = np.cumsum([0, *(round_.steps for round_ in ROUNDS)])
+        parts = [span(progress, *ends) for ends in pairwise(marks / marks[-1])]
+        trust, tuned, losses = self.beginning.trust, self._first_round(parts[0]), []
+        for round_, part in zip(ROUNDS, parts, strict=True):
+            if round_ is not ROUNDS[0]:
+                prior, before, trust = tuned.prior, trust, trust.with_regions(self.sample)
+                if len(trust.regions) > len(before.regions) and not is_plain(self.params):
+                    columns = prior.design.inputs.columns
+                    prior = prior.on(
+                        self._design(np.intersect1d(columns, self.columns), trust, prior.design.has_logs)
+                    )
+                tuned = self._tuned(prior, trust, round_, part)
+            losses.append(tuned.loss / len(tuned.likelihood))
+            prior = (
+                simplified(tuned.prior, tuned.likelihood, is_large) if round_ is ROUNDS[-1] else tuned.prior
             )
-            if np.mean((before.weights > 0) != (trust.weights > 0)) < _SETTLED:
+            trust = self._judged(prior, trust, round_.is_strict)
+        return prior, trust, losses
+
+    def _first_round(self, progress: Progress) -> Tuned:
+        """It also tries logarithms of the features, and doing without a log's calendar."""
+        sample, trust, link = self.sample, self.beginning.trust, self.beginning.link
+
+        def attempt(design: Design, progress: Progress = silent) -> Tuned:
+            prior = Prior.first_guess(design, sample.y[trust.weights > 0], link, self.params)
+            return self._tuned(
+                prior if is_plain(self.params) else prior.drifting(sample), trust, ROUNDS[0], progress
+            )
+
+        if is_plain(self.params):
+            return attempt(Design.of(sample.X, self.columns), progress)
+        best = attempt(self._design(self.columns, trust, False), progress)
+        if (logged := self._design(self.columns, trust, True)).has_logs:
+            other = attempt(logged)
+            best = other if other.loss + _LOG_PRICE / len(sample) < best.loss else best
+        timeless = np.setdiff1d(self.columns, sample.task.calendar)
+        if 0 < len(timeless) < len(self.columns):
+            other = attempt(self._design(timeless, trust, best.prior.design.has_logs))
+            if other.loss < best.loss and not self._follows_the_calendar(other.prior):
+                return other
+        return best
+
+    def _design(self, columns: Indices, trust: Trust, logs: bool) -> Design:
+        states = tuple(state.region for state in self.beginning.states)
+        return Design.of(self.sample.X, columns, states + trust.regions, logs)
+
+    def _tuned(self, prior: Prior, trust: Trust, round_: Round, progress: Progress) -> Tuned:
+        sample, params = self.sample, self.params
+        trusted = replace(sample, weights=trust.weights if round_.weighs_noise else sample.weights).take(
+            trust.weights > 0
+        )
+        prior = prior.rescaled_to(trusted.y)
+        prior = prior.doubting_the_noise() if round_.doubts_noise else prior
+        trusted = trusted.take(without_echoes(trusted.X[:, self.columns], trusted.y))
+        few = trusted.take((runs_of if prior.clock else spread_rows)(len(trusted), round_.rows))
+        likelihood = Likelihood(prior, few, self._at_least(round_.neighbourhood))
+        steps = round_.steps if params.epochs is None else params.epochs
+        prior = likelihood.tuned(
+            prior, steps, _TOLERANCE if params.tolerance is None else params.tolerance, progress
+        )
+        return Tuned(likelihood.penalised(prior)[0], prior, likelihood)
+
+    def _judged(self, prior: Prior, trust: Trust, strictly: bool) -> Trust:
+        for _ in range(_MOST_JUDGINGS):
+            before = trust.weights > 0
+            trust = trust.revised(prior, self.sample, self._at_least(_JUDGING_NEIGHBOURHOOD), strictly)
+            if np.mean(before != (trust.weights > 0)) < _SETTLED:
                 break
-    return prior, trust, losses
+        return trust
 
+    def _at_least(self, neighbourhood: int) -> int:
+        return max(neighbourhood, min(_ROWS_PER_FEATURE * len(self.columns), _LARGEST_NEIGHBOURHOOD))
 
-def _follows_the_calendar(sample: Sample, trust: Trust) -> bool:
-    """Whether the errors of a fit without it do, by an F test on its columns and their products."""
-    calendar = sample.X[:, sample.task.calendar]
-    first, second = np.triu_indices(calendar.shape[1])
-    terms, errors = (
-        np.c_[np.ones(len(sample)), calendar, calendar[:, first] * calendar[:, second]],
-        np.clip(trust.scores, -4, 4),
-    )
-    coefficients, _, rank, _ = np.linalg.lstsq(terms, errors, 1e-6)
-    left, free = np.sum((errors - terms @ coefficients) ** 2), max(len(sample) - rank, 1)
-    explained = len(sample) * errors.var() - left
-    return bool(fdtrc(rank - 1, free, explained / max(rank - 1, 1) / (left / free + 1e-300)) < _CHANCE)
+    def _follows_the_calendar(self, timeless: Prior) -> bool:
+        """Whether the errors of a fit without it do, by an F test on its columns and their products."""
+        calendar = self.sample.X[:, self.sample.task.calendar]
+        first, second = np.triu_indices(calendar.shape[1])
+        terms = np.c_[np.ones(len(calendar)), calendar, calendar[:, first] * calendar[:, second]]
+        errors = np.clip(
+            self.beginning.trust.revised(timeless, self.sample, _JUDGING_NEIGHBOURHOOD, False).scores, -4, 4
+        )
+        coefficients, _, rank, _ = np.linalg.lstsq(terms, errors, 1e-6)
+        left, free = np.sum((errors - terms @ coefficients) ** 2), max(len(errors) - rank, 1)
+        explained = len(errors) * errors.var() - left
+        return bool(fdtrc(rank - 1, free, explained / max(rank - 1, 1) / (left / free + 1e-300)) < _CHANCE)

@@ -167,4 +167,5 @@ def test_a_wide_table_is_screened_and_still_takes_every_column():
     case = friedman(600, 60)
     model = fitted(case.X, case.y)
     assert case.error(model.predict(case.X_test)) < 0.13
-    assert sorted(np.argsort(model.params_["tau"])[:5]) == [0, 1, 2, 3, 4]
+    relevance = model.model_.summary.metrics.relevance
+    assert set(sorted(relevance, key=relevance.get)[-5:]) == {"x0", "x1", "x2", "x3", "x4"}
