@@ -8,6 +8,7 @@ import numpy as np
 
 from rsvr.core.common.arrays import Floats
 from rsvr.core.common.errors import InputError
+from rsvr.core.common.parallel import serial_blas
 from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.common.scales import target_scale
 from rsvr.core.features.dataset import Dataset, prepare
@@ -89,9 +90,10 @@ class Training:
     def warnings(self) -> list[str]:
         return self._dataset.warnings + self.fit.warnings + findings.stretches(self._dataset, self.fit)
 
-    @property
+    @cached_property
     def scorer(self) -> Scorer:
-        return Scorer(self.encoding, self.function, self._judging.judge)
+        with serial_blas():
+            return Scorer(self.encoding, self.function, self._judging.judge)
 
     @cached_property
     def verdicts(self) -> Verdicts:

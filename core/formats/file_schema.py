@@ -48,6 +48,7 @@ _NETWORK = Record(
     sharpness=_AMOUNTS,
     weights=Array(1e250),
     bias=_AMOUNT,
+    is_single=Typed(bool),
 )
 _INPUTS = Record(
     "inputs",

@@ -74,7 +74,7 @@ def _from_format_1(model: Document) -> Document:
 
 
 def _network(old: Document) -> Document:
-    return _kind("network", **old | {"kernel": _kind("kernel", **old["kernel"])})
+    return _kind("network", is_single=False, **old | {"kernel": _kind("kernel", **old["kernel"])})
 
 
 def _noise(old: Document, margins: Any) -> Document:

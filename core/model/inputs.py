@@ -3,9 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numba.extending import register_jitable
 
 from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask, require_shape
-from rsvr.core.common.jit import jit
+from rsvr.core.common.jit import OPTIONS, jit
+
+_TILE = 256
+_ATANH_SERIES = tuple(2 / odd for odd in range(19, 0, -2))
 
 
 @dataclass(frozen=True)
@@ -62,9 +66,29 @@ class Inputs:
 
 @jit
 def _warp(X: Floats, columns: Indices, cap: Floats, origin: Floats, bend: Floats) -> Floats:
-    out = np.empty((len(X), len(columns)))
-    for i in range(len(X)):
+    out, values = np.empty((len(X), len(columns))), np.empty(min(len(X), _TILE))
+    for first in range(0, len(X), _TILE):
+        rows, results = X[first : first + _TILE], out[first : first + _TILE]
         for k in range(len(columns)):
-            offset = min(X[i, columns[k]], cap[k]) - origin[k]
-            out[i, k] = np.arcsinh(bend[k] * offset) / bend[k] if bend[k] else offset
+            for i in range(len(rows)):
+                values[i] = min(rows[i, columns[k]], cap[k]) - origin[k]
+            if bend[k]:
+                rate, unit = bend[k], 1 / bend[k]
+                for i in range(len(rows)):
+                    values[i] = _asinh(rate * values[i]) * unit
+            for i in range(len(rows)):
+                results[i, k] = values[i]
     return out
+
+
+@register_jitable(**OPTIONS)  # type: ignore[untyped-decorator]
+def _asinh(x: float) -> float:
+    """libm's is a call, which keeps a loop scalar. This takes log(1 + u) as k log 2 + 2 atanh(s)."""
+    size = min(abs(x), 1e150)
+    u = size + size * size / (1 + np.sqrt(1 + size * size))
+    exponent = (np.float64((1 + u) * np.sqrt(2.0)).view(np.int64) >> 52) - 1023
+    power = np.int64((exponent + 1023) << 52).view(np.float64)
+    s, series = (u - (power - 1)) / (u + (power + 1)), 0.0
+    for coefficient in _ATANH_SERIES:
+        series = series * s * s + coefficient
+    return float(np.copysign(exponent * np.log(2.0) + s * series, x))

@@ -63,7 +63,7 @@ class Kernel:
         """K(point, point), for the linear kernel and those of distance."""
         return np.einsum("ij,ij->i", points, points) if self.name == "linear" else np.ones(len(points))
 
-    def weighted_sum(self, points: Floats, columns: Floats, weights: Floats, sharpness: Floats) -> Floats:
+    def weighted_sum(self, points: Reals, columns: Reals, weights: Reals, sharpness: Reals) -> Floats:
         """Σⱼ weightⱼ K(point, centreⱼ) for each point, with no matrix in memory.
 
         `columns` holds one centre a column. `sharpness` is empty, or multiplies each centre's r².
@@ -145,8 +145,8 @@ def apply_profile(code: int, values: Reals) -> None:
             values[j] = decay(half * values[j])
     elif code == MATERN:
         for j in range(len(values)):
-            reach = np.sqrt(three * values[j])
-            values[j] = (one + reach) * decay(reach)
+            distance = np.sqrt(three * values[j])
+            values[j] = (one + distance) * decay(distance)
     else:
         for j in range(len(values)):
             values[j] = decay(np.sqrt(values[j]))
@@ -185,11 +185,11 @@ def _fill_matrix(code: int, offset: float, points: Floats, columns: Floats, out:
 
 @jit
 def _add_weighted(
-    code: int, offset: float, points: Floats, columns: Floats, weights: Floats, sharpness: Floats, out: Floats
+    code: int, offset: float, points: Reals, columns: Reals, weights: Reals, sharpness: Reals, out: Floats
 ) -> None:
     for first in range(0, len(weights), _TILE):
         tile_weights, tile_sharpness = weights[first : first + _TILE], sharpness[first : first + _TILE]
-        values = np.empty(len(tile_weights))
+        values = np.empty_like(tile_weights)
         for i in range(len(points)):
             if len(sharpness):
                 squared_distances(points[i], columns, first, values)
@@ -198,7 +198,7 @@ def _add_weighted(
                 apply_profile(code, values)
             else:
                 fill_row(code, offset, points[i], columns, first, values)
-            total = 0.0
+            total = values.dtype.type(0)
             for j in range(len(values)):
                 total += values[j] * tile_weights[j]
             out[i] += total

@@ -1,16 +1,17 @@
 """The kernel network that every method produces: f(x) = Σ wᵢ K(x, cᵢ) + b."""
 
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, require_shape
 from rsvr.core.common.jit import jit
-from rsvr.core.model.kernels import Kernel
+from rsvr.core.model.kernels import Kernel, Reals
 
 FARTHEST = 1e50
 """In widths. Squared distances stay finite, however wild a feature is."""
+_FARTHEST_SINGLE = 1e6
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Network:
     sharpness: Floats = field(default_factory=partial(np.empty, 0))
     """Multiplies each centre's squared distances. Like `mixing`, it is empty when unused."""
     mixing: Floats = field(default_factory=partial(np.empty, (0, 0)))
+    is_single: bool = False
+    """Whether the kernel is evaluated in single precision, which takes half the time."""
 
     def __post_init__(self) -> None:
         width, centres = self.width, self.centre_count
@@ -72,7 +75,17 @@ class Network:
         return _place(np.ascontiguousarray(X), self.origin, self.tau, self.mixing)
 
     def predict(self, X: Floats) -> Floats:
-        return self.kernel.weighted_sum(self.place(X), self.columns, self.weights, self.sharpness) + self.bias
+        points: Reals = self.place(X)
+        if self.is_single:
+            points = np.minimum(np.maximum(points, -_FARTHEST_SINGLE), _FARTHEST_SINGLE).astype(np.float32)
+        return self.kernel.weighted_sum(points, *self._terms) + self.bias
+
+    @cached_property
+    def _terms(self) -> tuple[Reals, ...]:
+        precision = np.float32 if self.is_single else np.float64
+        return tuple(
+            each.astype(precision, copy=False) for each in (self.columns, self.weights, self.sharpness)
+        )
 
 
 @jit

@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import block_diag, cholesky, solve_triangular
 from scipy.linalg.lapack import dpstrf
 
-from rsvr.core.common.arrays import Floats, spread_rows
+from rsvr.core.common.arrays import Floats, Indices, spread_rows
 from rsvr.core.fitting.auto.exact import with_centres
 from rsvr.core.fitting.auto.prior import JITTER, LEVEL_VARIANCE, Prior
 from rsvr.core.model.function import Function
+from rsvr.core.model.kernels import Kernel
 from rsvr.core.model.network import Network
 
 _FREE_CENTRES = 100  # so few cost next to nothing
-_CANDIDATES_PER_CENTRE, _MOST_CANDIDATES = 3, 5000
+_MOST_CANDIDATES, _MOST_SMOOTH_CANDIDATES = 2200, 1500
+_ROUGH_JITTER = 1e-8
 _LEAST_SIGNAL = 1.0  # over the noise, summed over the rows, for which a centre is worth its cost
 
 
@@ -26,9 +28,12 @@ class Part:
     whitener: Floats | None
     penalty: Floats
 
-    def features(self, inputs: Floats) -> Floats:
+    def fill(self, inputs: Floats, features: Floats) -> None:
         values = self.network.kernel.matrix(self.network.place(inputs), self.centres)
-        return values if self.whitener is None else values @ self.whitener
+        if self.whitener is None:
+            features[:] = values
+        else:
+            np.matmul(values, self.whitener, out=features)
 
     def weighted(self, coefficients: Floats) -> Network:
         weights = coefficients if self.whitener is None else self.whitener @ coefficients
@@ -45,9 +50,10 @@ class Basis:
     @classmethod
     def choose(cls, prior: Prior, X: Floats, rows: int, budget: int) -> "Basis":
         """Pivoted Cholesky ranks each kernel's candidates. Those stay that explain most of the other rows."""
-        inputs = prior.inputs(
-            X[spread_rows(len(X), min(int(_CANDIDATES_PER_CENTRE * budget), _MOST_CANDIDATES))]
+        candidates = np.random.default_rng(0).permutation(
+            spread_rows(len(X), min(3 * budget, _MOST_CANDIDATES))
         )
+        inputs = prior.inputs(X[candidates])
         least = max(_LEAST_SIGNAL * prior.noise / rows, 300 * JITTER * prior.variance)
         terms = list(zip(prior.empty_networks(), prior.stand_ins, prior.amplitudes, strict=False))
         parts = [
@@ -56,28 +62,30 @@ class Basis:
             if kernel.name == "linear"
         ]
         terms = [term for term in terms if term[1].name != "linear"]
-        ranked, gains, count = [], [], len(inputs)
+        ranked, gains = [], []
         for network, kernel, amplitude in terms:
             points = network.place(inputs)
-            matrix = kernel.matrix(points, points).T
-            factor, order, rank, _ = dpstrf(matrix, least / amplitude / 30, overwrite_a=True)
-            factor = np.triu(factor[: min(rank, budget)])
-            ranked.append((points[order[: len(factor)] - 1], factor))
+            order, factor = _ranked(kernel, points, least / amplitude / 30, budget)
+            ranked.append((points[order], factor))
             own, whole = factor.diagonal() ** 2, np.einsum("ij,ij->i", factor, factor)
-            gain = amplitude * ((whole - own) / count + own / rows)
+            gain = amplitude * ((whole - own) / factor.shape[1] + own / rows)
             gains.append(np.maximum.accumulate(gain[::-1])[::-1])  # a centre comes with those before it
         ordered = np.sort(np.concatenate([[0.0], *gains]))
         cut, missed = np.clip(least, ordered[-budget:][0], ordered[-_FREE_CENTRES:][0]), 0.0
         for (network, _, amplitude), (centres, factor), gain in zip(terms, ranked, gains, strict=True):
             kept = int(np.sum(gain >= cut))
-            missed += amplitude * max(1 - np.sum(factor[:kept] ** 2) / count, 0)
+            missed += amplitude * max(1 - np.sum(factor[:kept] ** 2) / factor.shape[1], 0)
             if kept:
                 parts.append(_part(network, amplitude, centres[:kept], factor[:kept, :kept]))
         return cls(prior, parts, prior.noise + missed + JITTER * prior.variance)
 
     def features(self, X: Floats) -> Floats:
         inputs = self.prior.inputs(X)
-        return np.hstack([*(part.features(inputs) for part in self.parts), np.ones((len(X), 1))])
+        features, first = np.empty((len(X), sum(len(part.penalty) for part in self.parts) + 1)), 0
+        for part in self.parts:
+            part.fill(inputs, features[:, first : (first := first + len(part.penalty))])
+        features[:, -1] = 1
+        return features
 
     def penalty(self) -> Floats:
         """The prior's precision for the coefficients of `features`."""
@@ -88,6 +96,18 @@ class Basis:
         return self.prior.function(list(map(Part.weighted, self.parts, pieces)), bias[0])
 
 
+def _ranked(kernel: Kernel, points: Floats, tolerance: float, most: int) -> tuple[Indices, Floats]:
+    """The first rows of a Cholesky factor, and their pivots. A rough kernel needs no search for those."""
+    if kernel.name == "exponential":
+        order = np.sort(np.unique(points, axis=0, return_index=True)[1])
+        matrix = kernel.matrix(points[order], points[order])
+        matrix.flat[:: len(order) + 1] += _ROUGH_JITTER
+        return order[:most], cholesky(matrix.T, overwrite_a=True, check_finite=False)[:most]
+    points = points[:_MOST_SMOOTH_CANDIDATES]
+    factor, order, rank, _ = dpstrf(kernel.matrix(points, points).T, tolerance, overwrite_a=True)
+    return order[: min(rank, most)] - 1, np.triu(factor[: min(rank, most)])
+
+
 def _linear_part(network: Network, amplitude: float) -> Part:
     axes = np.eye(network.width)
     return Part(network, axes, None, axes / amplitude)
@@ -95,8 +115,13 @@ def _linear_part(network: Network, amplitude: float) -> Part:
 
 def _part(network: Network, amplitude: float, centres: Floats, factor: Floats) -> Part:
     kernel = network.kernel
-    if kernel.name in ("matern", "exponential") and factor[-1, -1] > 1e-2:
-        return Part(network, centres, None, kernel.matrix(centres, centres) / amplitude)
+    if kernel.name == "exponential" or (kernel.name == "matern" and factor[-1, -1] > 1e-2):
+        return Part(
+            network,
+            centres,
+            None,
+            (kernel.matrix(centres, centres) + _ROUGH_JITTER * np.eye(len(centres))) / amplitude,
+        )
     # A smooth kernel's columns are nearly dependent, and the normal equations would square that.
     if kernel.name in ("tanh", "bspline"):  # the factor is its stand-in's
         values, vectors = np.linalg.eigh(kernel.matrix(centres, centres))

@@ -17,7 +17,9 @@ from rsvr.core.model.kernels import GAUSSIAN, LINEAR, MATERN, decay, fill_row, s
 def fill_covariance(
     codes: Indices, amplitudes: Floats, widths: Indices, points: Floats, rows: Indices, out: Floats
 ) -> None:
-    """Add the terms to the given rows of `out`, up to and including the diagonal."""
+    """The given rows of `out`, up to and including the diagonal. The rest of its memory is never touched."""
+    for i in rows:
+        out[i, : i + 1] = LEVEL_VARIANCE
     scratch = np.empty(points.shape[1])
     for term in range(len(codes)):
         columns, amplitude = np.ascontiguousarray(points[term, :, : widths[term]].T), amplitudes[term]
@@ -40,7 +42,7 @@ def negative_log_likelihood(
     2006, equation 5.9).
     """
     count = len(z)
-    matrix, by_noises = np.full((count, count), LEVEL_VARIANCE), np.empty(count)
+    matrix, by_noises = np.empty((count, count)), np.empty(count)
     fill_covariance(codes, amplitudes, widths, points, np.arange(count), matrix)
     for i in range(count):
         matrix[i, i] += noises[i]

@@ -14,7 +14,7 @@ from rsvr.core.fitting.auto.monotone import nearest_monotone
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.function import Function
 
-_BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 2000, 500
+_BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 1000, 500
 _DRIFT_AS_NOISE = 3.0  # times its variance, since rows that share it say less than their number
 _WAVE_ENTRIES = 8_000_000  # of the blocks' sums that wait to be added
 

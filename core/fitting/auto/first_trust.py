@@ -85,7 +85,7 @@ def begin(sample: Sample, params: Params) -> Beginning:
             break
     bound = _BOUND if params.outlier_fraction is None else params.outlier_fraction
     weights = sample.weights * within_bound((doubt <= 0.5) & open_, scores, bound)
-    trust = Trust(weights, predictions, scores, np.ones(len(sample)), stretches, (), bound)
+    trust = Trust(weights, predictions, scores, doubt > 0.5, np.ones(len(sample)), stretches, (), bound)
     return Beginning(plain, link, trust.with_regions(sample), states)
 
 

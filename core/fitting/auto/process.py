@@ -19,7 +19,7 @@ class Process:
     def __init__(self, prior: Prior, points: Floats, z: Floats, weights: Floats) -> None:
         self._prior, self._points, self._z = prior, np.ascontiguousarray(points), z
         self._noises, count = prior.noise / weights, len(z)
-        self.factor = np.full((count, count), LEVEL_VARIANCE)
+        self.factor = np.empty((count, count))
         tasks, terms = max(count // _ROWS_PER_TASK, 1), (prior.codes, prior.amplitudes, prior.widths)
         parallel_map(
             lambda rows: fill_covariance(*terms, self._points, rows, self.factor),

@@ -13,6 +13,7 @@ from rsvr.core.fitting.auto.basis import Basis
 from rsvr.core.fitting.auto.drifting import Outlook, with_drift
 from rsvr.core.fitting.auto.equations import Equations
 from rsvr.core.fitting.auto.estimate import Estimator
+from rsvr.core.fitting.auto.lightening import lightened
 from rsvr.core.fitting.auto.placement import Placement
 from rsvr.core.fitting.auto.prior import LEVEL_VARIANCE, Prior
 from rsvr.core.fitting.auto.process import Process
@@ -25,8 +26,8 @@ from rsvr.core.model.posterior import Posterior
 
 _MOST_EXACT = 4500
 _MOST_EXACT_PART, _PART_CENTRES = 1200, 400
-_FEWEST_CENTRES, _MOST_CENTRES = 600, 3000
-_WORK = 1.5e11  # rows times centres squared
+_FEWEST_CENTRES, _MOST_CENTRES = 600, 2000
+_WORK = 5e10  # rows times centres squared
 _VALUES_PER_FEATURE, _OTHER_VALUES = 2, 3  # about so many of the prior's are free in effect
 _HELD_OUT = 1500
 _OUTLOOK_ROWS, _FAVOUR = 1000, 4
@@ -71,6 +72,9 @@ class Solver:
             function = self._finished(
                 function, replace(sample, weights=weights).take(weights > 0) if prior.clock else self.known
             )
+        if not sample.task.monotone:
+            level = float(np.median(trust.levels[trust.weights > 0]))
+            function = lightened(function, self.known.X, level, prior.unit)
         return function, replace(
             held_out,
             predictions=self.estimator(
@@ -97,7 +101,9 @@ class Solver:
                 prior.empty_networks(), prior.stand_ins, points, prior.amplitudes * prior.unit**2, strict=True
             )
         )
-        inverse = solve_triangular(process.factor, np.eye(len(chosen)) / prior.unit, lower=True)
+        inverse = solve_triangular(
+            process.factor, np.eye(len(chosen)) / prior.unit, lower=True, check_finite=False
+        )
         posterior = Posterior(prior.inputs, kernels, LEVEL_VARIANCE * prior.unit**2, inverse, 0.0)
         usual = np.quantile(posterior.variance(few.X), 0.95)
         left_out = (

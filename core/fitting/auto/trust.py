@@ -7,7 +7,6 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows
-from rsvr.core.common.scales import robust_scale
 from rsvr.core.fitting.auto.basis import Basis
 from rsvr.core.fitting.auto.equations import Equations
 from rsvr.core.fitting.auto.placement import Placement
@@ -23,6 +22,7 @@ from rsvr.core.model.reasons import is_sentinel
 _PRECISIONS = (0.01, 100.0)
 _STRICT_SCORE, _FEW_ROWS = 3.5, 20  # among few rows the level itself is unsure
 _CENTRES, _FITTED_ROWS, _SLOW_SHARE, _GROSS_SCORE = 200, 3000, 0.15, 7.0
+_TYPICAL = 0.6
 _MOST_REGIONS = 12
 
 
@@ -33,6 +33,8 @@ class Trust:
     predictions: Floats
     """What each row was judged against."""
     scores: Floats
+    is_fault: Mask
+    """Distrusted rows that are not this were only set aside to be safe."""
     levels: Floats
     """On the link's scale."""
     stretches: list[Stretch]
@@ -74,6 +76,7 @@ class Trust:
             weights=weights,
             predictions=rows.predictions,
             scores=scores,
+            is_fault=(doubt > 0.5) | stranded,
             levels=levels,
             stretches=stretches,
         )
@@ -97,8 +100,8 @@ class Trust:
     def with_regions(self, sample: Sample) -> "Trust":
         """Take back the rows of each region that turns out to be real."""
         trusted, regions, barred = self.weights > 0, list(self.regions), self.barred
-        sound = sample.y[trusted]
-        suspects = ~trusted & ~is_sentinel(sample.y, (sound.min(), sound.max()))
+        sound, errors = sample.y[trusted], sample.y - self.predictions
+        suspects = ~trusted & (self.is_fault | barred) & ~is_sentinel(sample.y, (sound.min(), sound.max()))
         # Along a column that only follows the order of the rows, a stretch would pass for a region.
         unordered = np.setdiff1d(sample.features, ordered_columns(sample))
         searches = [(sample.features, suspects & ~barred, trusted | barred)]
@@ -112,8 +115,10 @@ class Trust:
                         (inside == each.contains(sample.X)).all() for each in regions
                     ):
                         regions.append(region)
-                    strays = np.abs(self.scores[rows] - np.median(self.scores[rows]))
-                    taken[rows] = strays <= 4 * max(robust_scale(self.scores[rows]), 1)
+                    # Faults fall inside a region too. Its more typical rows vouch for the rest later.
+                    strays = np.abs(errors[rows] - np.median(errors[rows]))
+                    noise = np.median(errors[rows] / self.scores[rows])
+                    taken[rows] = strays <= max(np.quantile(strays, _TYPICAL), 3 * noise)
         stretches = [stretch for stretch in self.stretches if taken[stretch.rows].mean() < 0.5]
         weights = np.where(taken & ~rows_of(stretches, len(sample)), sample.weights, self.weights)
         return replace(self, weights=weights, stretches=stretches, regions=tuple(regions))

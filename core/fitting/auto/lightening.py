@@ -1,0 +1,79 @@
+"""Makes a function quicker to evaluate, at an error far below its noise."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from rsvr.core.common.arrays import Floats, Indices, spread_rows
+from rsvr.core.common.jit import jit
+from rsvr.core.model.function import Function
+from rsvr.core.model.kernels import fill_row
+from rsvr.core.model.network import Network
+
+_FEWEST_CENTRES = 150  # fewer cost less than the rest of a prediction
+_CANDIDATES, _CHECKED, _MOST_CENTRES = 1200, 400, 300
+_MISS = 0.07  # of the noise level, which adds a quarter of a percent to the error
+_ROUNDING = 2e-10  # of the target's spread, for each centre
+_LEAST_POWER = 1e-10
+
+
+def lightened(function: Function, X: Floats, level: float, spread: float) -> Function:
+    """`level` is the usual error, and `spread` the target's, on the link's scale."""
+    inputs, networks = function.inputs(X[spread_rows(len(X), _CHECKED)]), []
+    for network in function.networks:
+        if network.centre_count > _FEWEST_CENTRES:
+            single, rounding = replace(network, is_single=True), _ROUNDING * spread * function.centre_count
+            fewer = (
+                _with_fewer_centres(network, _MISS * level)
+                if network.kernel.name in ("gaussian", "matern")
+                else None
+            )
+            values = network.predict(inputs)
+            if fewer and np.sqrt(np.mean((fewer.predict(inputs) - values) ** 2)) < 1.5 * _MISS * level:
+                network = fewer
+            elif np.abs(single.predict(inputs) - values).max() < min(rounding, _MISS * level):
+                network = single
+        networks.append(network)
+    return replace(function, networks=tuple(networks))
+
+
+def _with_fewer_centres(network: Network, miss: float) -> Network | None:
+    candidates = np.ascontiguousarray(network.columns[:, spread_rows(network.centre_count, _CANDIDATES)])
+    values = network.kernel.weighted_sum(candidates.T.copy(), network.columns, network.weights, np.empty(0))
+    newton = np.empty((min(_MOST_CENTRES, network.centre_count // 2), len(values)))
+    chosen, coefficients = _interpolate_greedily(network.kernel.code, candidates, values, newton, miss)
+    if len(chosen) in (0, len(newton)):
+        return None
+    weights = solve_triangular(newton[: len(chosen), chosen], coefficients)
+    return replace(network, columns=np.ascontiguousarray(candidates[:, chosen]), weights=weights)
+
+
+@jit
+def _interpolate_greedily(
+    code: int, columns: Floats, values: Floats, newton: Floats, miss: float
+) -> tuple[Indices, Floats]:
+    """f-greedy kernel interpolation in the Newton basis (Pazouki and Schaback, 2011)."""
+    left, power = values.copy(), np.ones(len(values))
+    chosen, coefficients = np.empty(len(newton), np.int64), np.empty(len(newton))
+    for count in range(len(newton)):
+        pivot, worst, total = -1, 0.0, 0.0
+        for j in range(len(left)):
+            total += left[j] ** 2
+            if power[j] > _LEAST_POWER and abs(left[j]) > worst:
+                pivot, worst = j, abs(left[j])
+        if pivot < 0 or (count and total < miss**2 * len(left) and worst < 4 * miss):
+            return chosen[:count], coefficients[:count]
+        row = newton[count]
+        fill_row(code, 0.0, columns[:, pivot].copy(), columns, 0, row)
+        for earlier in range(count):
+            basis, size = newton[earlier], newton[earlier, pivot]
+            for j in range(len(row)):
+                row[j] -= size * basis[j]
+        root = np.sqrt(power[pivot])
+        chosen[count], coefficients[count] = pivot, left[pivot] / root
+        for j in range(len(row)):
+            row[j] /= root
+            left[j] -= coefficients[count] * row[j]
+            power[j] -= row[j] ** 2
+    return chosen, coefficients
