@@ -11,6 +11,7 @@ from rsvr.core.common.errors import InputError
 from rsvr.core.tables import Limits, parse_json, read_table, table_from_array, table_from_rows
 from rsvr.core.tables.json.documents import LONG_LIST_BYTES, parse_document
 
+WIDE_COMMA = ",".ljust(LONG_LIST_BYTES // 250)  # makes each list of 300 items a long one
 CELLS = st.one_of(
     st.integers(-(2**63), 2**63),
     st.floats(allow_nan=False, allow_infinity=False),
@@ -25,9 +26,8 @@ ITEMS = st.recursive(
 )
 
 
-def parse_large(text):
-    """With blanks that make each list of 300 items a long one."""
-    return parse_document(text.replace(", ", ",".ljust(LONG_LIST_BYTES // 250)).encode(), Limits())
+def parse_large(document):
+    return parse_document(json.dumps(document, separators=(WIDE_COMMA, ": ")).encode(), Limits())
 
 
 def as_lists(value):
@@ -42,7 +42,7 @@ def plain(value):
 @given(usual=ITEMS, odd=st.lists(ITEMS, max_size=2))
 def test_it_reads_what_the_standard_library_reads(usual, odd):
     document = {"data": [usual] * 300 + odd, "other": odd}
-    assert plain(parse_large(json.dumps(document))) == document
+    assert plain(parse_large(document)) == document
 
 
 @pytest.mark.parametrize(
@@ -62,12 +62,12 @@ def test_it_reads_what_the_standard_library_reads(usual, odd):
 @pytest.mark.parametrize("usual", [1, [1, 2]])
 def test_an_odd_item_is_not_flattened_into_the_numbers(usual, odd):
     document = [usual] * 300 + odd
-    assert json.dumps(plain(parse_large(json.dumps(document)))) == json.dumps(document)
+    assert json.dumps(plain(parse_large(document))) == json.dumps(document)
 
 
 def test_long_lists_of_numbers_become_arrays():
     X = np.random.default_rng(0).normal(size=(300, 3))
-    document = parse_large(json.dumps({"X": X.tolist(), "y": X[:, 0].tolist()}))
+    document = parse_large({"X": X.tolist(), "y": X[:, 0].tolist()})
     assert (document["X"].tobytes(), document["y"].shape) == (X.tobytes(), (300,))
 
 
@@ -83,7 +83,7 @@ def test_long_lists_of_numbers_become_arrays():
 )
 def test_faults_are_named_as_in_a_small_body(item, words):
     with pytest.raises(InputError, match=words):
-        parse_large(f"[{'1, ' * 300}{item}]")
+        parse_document(f"[{('1' + WIDE_COMMA) * 300}{item}]".encode(), Limits())
 
 
 ROWS = [{"a": row, "b:": row / 7, 'c"': -row * 1e-9} for row in range(12_000)]
