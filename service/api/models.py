@@ -10,7 +10,17 @@ from rsvr.core.formats.archive import load_model
 from rsvr.core.tables import Limits, parse_json
 from rsvr.service.api.bodies import Body, Received
 from rsvr.service.api.budget import claim_of
-from rsvr.service.api.dependencies import BackendDep, Limit, Name, Offset, Ref, example
+from rsvr.service.api.dependencies import (
+    EXAMPLE_MODEL,
+    REF_MEANING,
+    BackendDep,
+    Limit,
+    Name,
+    Offset,
+    Ref,
+    backend_of,
+    example,
+)
 from rsvr.service.api.error_replies import documented
 from rsvr.service.api.intake import tightened
 from rsvr.service.api.openapi import BINARY, describe_body, describe_files, describe_json, describe_query
@@ -40,6 +50,12 @@ class AliasTarget(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     version: int = Field(ge=1, lt=2**31)
+
+
+class StoredSource(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    source: str = Field(description=f"A model that is stored here, whose file to take. {REF_MEANING}")
 
 
 class ImportOptions(BaseModel):
@@ -110,18 +126,35 @@ def describe_model(backend: BackendDep, ref: Ref) -> ModelVersion:
     status_code=201,
     openapi_extra={
         "parameters": describe_query(ImportOptions, ["promote"]),
-        **describe_body(describe_files()),
+        **describe_body(describe_json(StoredSource, {"source": EXAMPLE_MODEL}) | describe_files()),
     },
 )
 async def import_model(request: Request, response: Response, backend: BackendDep, ref: Name) -> ModelVersion:
-    """The file, as the export above or `rsvr fit` writes it, becomes the name's next version."""
+    """The file, as the export above or `rsvr fit` writes it, becomes the name's next version.
+
+    To upload one from this page, choose `multipart/form-data`. JSON takes the file of a model that is here.
+    """
     check_name(ref)
     async with Received(request) as received:
-        options, summary, file = await received.hand_over(_read_model)
+        if next(received.pieces(), b"").lstrip().startswith(b"{"):  # no model file begins so
+            options, summary, file = await to_thread.run_sync(_stored_model, request, received)
+        else:
+            options, summary, file = await received.hand_over(_read_model)
     promote = ImportOptions.model_validate_json(options).promote
     added = await to_thread.run_sync(backend.registry.import_model, ref, file, summary.decode(), promote)
     response.headers["Location"] = f"/models/{added.name}:{added.version}"
     return added
+
+
+def _stored_model(request: Request, received: Received) -> list[bytes]:
+    registry, limits = backend_of(request).registry, tightened(backend_of(request).settings.limits)
+    options = validate(ImportOptions, fields_from_text(received.envelope.query, ImportOptions))
+    loaded = registry.resolve(
+        validate(StoredSource, parse_json(received.open(limits).content, limits)).source
+    )
+    claim_of(request).add(4 * loaded.model.nbytes)
+    summary = loaded.model.summary.model_dump_json().encode()
+    return [options.model_dump_json().encode(), summary, registry.export(loaded.ref)]
 
 
 def _read_model(limits: Limits, envelope: bytes, data: bytes) -> list[bytes]:

@@ -1,11 +1,11 @@
 """GET and POST /predict. The gateway calls both directly, so they take nothing but the request."""
 
 from difflib import get_close_matches
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import unquote_plus
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import quote
@@ -30,10 +30,14 @@ router = APIRouter(tags=["Predict"], responses=documented())
 
 _QUERY_OPTIONS = ["model", "interval"]
 _FEATURE_PREFIX = "x."
+_LIST = TypeAdapter[list[Any]](Annotated[list[str | int | float | bool | None], Field(min_length=1)])
 _FEATURES_PARAMETER = {
     "name": "features",
     "in": "query",
-    "description": "A key for each feature. One that is called `model` or `interval` is written `x.model`.",
+    "description": (
+        'A key for each feature; for several rows, a list for each, as in `{"x": [5, 6]}`. '
+        "A feature that is called `model` or `interval` is written `x.model`."
+    ),
     "schema": {"type": "object", "additionalProperties": True},
     "style": "form",
     "explode": True,
@@ -152,12 +156,28 @@ def _bind_query(cells: dict[str, list[str]], encoding: Encoding) -> dict[str, li
     features = encoding.features
     if len(cells) != len(features) or not all(map(cells.__contains__, features)):
         cells = _by_feature(cells, encoding)
+    if cells[features[0]][0].startswith("["):
+        cells = _from_lists(cells, encoding)
     if len(set(map(len, cells.values()))) > 1:
         fewest, *_, most = sorted(cells, key=lambda name: len(cells[name]))
         raise InputError(
             f"{quote(most)} is repeated more often than {quote(fewest)}. Give each feature once for each row."
         )
     return cells
+
+
+def _from_lists(cells: dict[str, list[str]], encoding: Encoding) -> dict[str, list[str]]:
+    """Swagger UI sends several rows as a JSON list for each feature."""
+    try:
+        lists = {name: _LIST.validate_json(text) for name, [text] in cells.items()}
+    except ValueError:
+        return cells
+    # A category's level may be a range, such as [0,10].
+    if all(column.kind == "category" for column in encoding.columns) and not any(
+        isinstance(cell, str) for values in lists.values() for cell in values
+    ):
+        return cells
+    return {name: ["" if cell is None else str(cell) for cell in values] for name, values in lists.items()}
 
 
 def _by_feature(cells: dict[str, list[str]], encoding: Encoding) -> dict[str, list[str]]:

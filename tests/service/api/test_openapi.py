@@ -68,8 +68,6 @@ def test_every_example_succeeds_going_down_the_page(http):
                 values[parameter["in"]] |= value if parameter.get("explode") else {parameter["name"]: value}
         bodies = operation.get("requestBody", {}).get("content", {})
         body = {"json": bodies["application/json"]["example"]} if "application/json" in bodies else {}
-        if bodies and not body:  # the import, for which a person picks the file that they exported above
-            body = {"files": {"file": http.get("/models/example/export").content}}
         reply = http.request(method, path.format(**values["path"]), params=values["query"], **body)
         assert reply.status_code in (200, 201, 204), (reply.url, reply.text)
 
@@ -97,6 +95,34 @@ def test_the_page_works_offline_sends_the_key_and_uploads_a_file(keyed, browser)
     block.locator('input[value="example"]').wait_for()  # until then, Execute does nothing
     assert execute(page, block).url == f"{keyed.url}/predict?model=example&x=5"
     assert [url for url in requested if not url.startswith((keyed.url, "blob:", "data:"))] == []
+
+
+def test_the_page_predicts_several_rows_and_imports(server, shop, browser):
+    page = browser.new_page()
+    page.goto(f"{server.url}/docs")
+
+    def fill(field, text):
+        field.fill(text)
+        field.blur()
+        page.wait_for_timeout(500)  # Swagger UI takes a value after a pause, and shows no sign of it
+
+    block = open_route(page, "get", "/predict")
+    block.locator('input[value="example"]').wait_for()
+    fill(block.get_by_placeholder("model"), shop)
+    fill(block.locator("textarea"), '{"size": [3, 10], "area": ["süd", "east"]}')
+    assert execute(page, block).json()["predictions"] == pytest.approx([53, 110], abs=0.5)
+
+    file = server.http.get(f"/models/{shop}/export").content
+    server.http.put("/models/example", content=file).raise_for_status()
+    block = open_route(page, "put", "/models/{ref}")
+    block.locator('input[value="example"]').wait_for()
+    as_it_stands = execute(page, block).json()
+    block.get_by_label("Request content type").select_option("multipart/form-data")
+    block.locator("input[type=file]").set_input_files({"name": "m.rsvr", "mimeType": "", "buffer": file})
+    page.wait_for_timeout(500)
+    uploaded = execute(page, block).json()
+    assert (as_it_stands["features"], uploaded["version"]) == (["size", "area"], as_it_stands["version"] + 1)
+    server.http.delete("/models/example?all=true").raise_for_status()
 
 
 @pytest.mark.parametrize(("password", "status"), [("full-secret", 200), ("predict-secret", 401)])

@@ -164,3 +164,11 @@ def test_each_reply_matches_its_version_while_refits_succeed_and_fail(http, fit)
 def test_a_405_names_every_method_of_the_path(http, path, methods):
     reply = http.patch(path)
     assert (reply.status_code, reply.headers["allow"]) == (405, methods)
+
+
+def test_a_level_that_looks_like_a_list_is_one_row(http, fit):
+    rows = [{"band": band, "y": y} for band, y in (("[0,10]", 1), ("[10,20]", 5))] * 6
+    query = {"model": fit({"rows": rows}, target="y")["model"]}
+    for band, expected in ("[10,20]", [5]), ('["[10,20]", "[0,10]"]', [5, 1]):
+        reply = http.get("/predict", params=query | {"band": band})
+        assert reply.json()["predictions"] == pytest.approx(expected, abs=0.3)
