@@ -16,12 +16,14 @@ from rsvr.core.common.arrays import Floats, Mask
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import describe_violations
 from rsvr.core.features.encoding import Encoded, Encoding
+from rsvr.core.features.growing import GrowingTable
 from rsvr.core.fitting.params import BiasRule, LossName, Params
 from rsvr.core.formats.archive import dump_model, load_model
+from rsvr.core.model.inverse import Inverse, invert
 from rsvr.core.model.kinds import Estimate, KernelName, MethodName
 from rsvr.core.model.model import Model
 from rsvr.core.model.scoring import Scorer, Scores
-from rsvr.core.model.summary import Event, ScoreOptions
+from rsvr.core.model.summary import Event, Metrics, ScoreOptions
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import Table, table_from_array, table_from_frame
@@ -53,8 +55,13 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     time: str | None = None
     group: str | None = None
 
-    def fit(self, X: Any, y: ArrayLike | str, sample_weight: ArrayLike | None = None) -> Self:
-        """`y` holds the targets, or names a column of the frame. Rows with no target are skipped."""
+    def fit(
+        self, X: Any, y: ArrayLike | str, sample_weight: ArrayLike | None = None, test: Any = None
+    ) -> Self:
+        """`y` holds the targets, or names a column of the frame. Rows with no target are skipped.
+
+        `test` has rows to measure the errors on: `(X, y)`, or a frame that holds the target.
+        """
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         given = self._options()
@@ -71,16 +78,23 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             extra[target] = _targets(y)
         if sample_weight is not None:
             weight = _unused("sample_weight", table)
-            weights = np.full(len(table), sample_weight) if np.isscalar(sample_weight) else sample_weight
-            extra[weight] = check_array(weights, dtype=np.float64, ensure_2d=False, input_name=weight)
+            extra[weight] = _weights(sample_weight, len(table))
         options = _validated(FitOptions, target=target, weight=weight, **given)
         # A copy, since the verdicts are worked out only when they are asked for.
         table = table.with_columns(extra).take(np.arange(len(table)))
-        self._fitted: Training | Model = Training(table, options)
-        self.params_ = self._fitted.fit.params.given
-        for message in self._fitted.warnings:
-            warnings.warn(message, FitWarning, stacklevel=2)
-        return self
+        return self._train(GrowingTable(table, options), None if test is None else _test_table(test, target))
+
+    def add_rows(
+        self, X: Any, y: ArrayLike | str, sample_weight: ArrayLike | None = None, keep_rows: int | None = None
+    ) -> Self:
+        """Fit again, on the earlier rows and these. A row that is already there is not counted twice."""
+        check_is_fitted(self)
+        if isinstance(self._fitted, Model):
+            raise InputError("A model file holds no training table to add rows to. Fit the whole table.")
+        rows = self._labelled(X, y)
+        if sample_weight is not None:
+            rows = self._rows.with_weights(rows, _weights(sample_weight, len(rows)))
+        return self._train(self._rows.add(rows).newest(keep_rows))
 
     def predict(self, X: Any) -> Floats:
         rows = self._encode(X)
@@ -95,6 +109,10 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Which rows are unlike the training data: far from it, or with a new category."""
         return self._scorer.predict(self._encode(X)).out_of_range
 
+    def inverse(self, target: ArrayLike, interval: float = 0.9) -> Inverse:
+        """Where a model of one number feature takes each target: `values`, `lower` and `upper`."""
+        return invert(self._scorer, _targets(np.atleast_1d(target)), float(interval))
+
     def judge(
         self,
         X: Any,
@@ -105,14 +123,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Scores:
         """A verdict for each new row, the `events` among them, and a `summary` of their errors and totals."""
         options = _validated(ScoreOptions, side=side, false_alarms=false_alarms, interval=interval)
-        table, target = self._table(X), self._fitted.encoding.target
-        column = own_column(y, X) if _has_names(X) else None
-        if column == target:
-            return self._scorer.score(table, options)
-        others = Table({name: cells for name, cells in table.cells.items() if name != target}, table.source)
-        return self._scorer.score(
-            others.with_columns({target: _targets(y if column is None else X[column])}), options
-        )
+        return self._scorer.score(self._labelled(X, y), options)
 
     @property
     def outliers_(self) -> Mask:
@@ -133,6 +144,11 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def events_(self) -> list[Event]:
         """The stretches of training rows that are wrong as a whole."""
         return self._training().verdicts.events
+
+    @property
+    def metrics_(self) -> Metrics:
+        """The errors on rows that the fit did not see, beside those of a plain SVR and a linear model."""
+        return self.model_.summary.metrics
 
     @property
     def model_(self) -> Model:
@@ -166,6 +182,14 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self._fitted.scorer
 
+    def _train(self, rows: GrowingTable[FitOptions], test: Table | None = None) -> Self:
+        training = Training(rows.table, rows.options, test)
+        self._fitted: Training | Model = training
+        self._rows, self.params_ = rows, training.fit.params.given
+        for message in training.warnings:
+            warnings.warn(message, FitWarning, stacklevel=3)
+        return self
+
     def _training(self) -> Training:
         check_is_fitted(self)
         if isinstance(self._fitted, Model):
@@ -184,6 +208,9 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _encode(self, X: Any) -> Encoded:
         table = self._table(X)
         return self._fitted.encoding.encode(table)
+
+    def _labelled(self, X: Any, y: ArrayLike | str) -> Table:
+        return _with_target(self._table(X), X, y, self._fitted.encoding.target)
 
     def _table(self, X: Any) -> Table:
         check_is_fitted(self)
@@ -273,6 +300,29 @@ def _targets(y: Any) -> Floats:
     numbers = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
     vector: Floats = column_or_1d(numbers, warn=True)
     return vector
+
+
+def _weights(given: ArrayLike, rows: int) -> Floats:
+    each = np.full(rows, given) if np.isscalar(given) else given
+    weights: Floats = check_array(each, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
+    return weights
+
+
+def _with_target(table: Table, X: Any, y: ArrayLike | str, target: str) -> Table:
+    """The table of X, with `y` under the name that the model knows."""
+    column = own_column(y, X) if _has_names(X) else None
+    if column == target:
+        return table
+    others = Table({name: cells for name, cells in table.cells.items() if name != target}, table.source)
+    return others.with_columns({target: _targets(y if column is None else X[column])})
+
+
+def _test_table(test: Any, target: str) -> Table:
+    if not (_has_names(test) or (isinstance(test, tuple) and len(test) == 2)):
+        raise InputError("test must be a pair (X, y), or a frame that holds the target.")
+    X, y = test if isinstance(test, tuple) else (test, target)
+    table = table_from_frame(X) if _has_names(X) else table_from_array(np.asarray(X))
+    return _with_target(table, X, y, target).take(np.arange(len(table)))
 
 
 def _unused(name: str, table: Table) -> str:

@@ -10,10 +10,12 @@ from starlette.types import ASGIApp
 from rsvr.service.api import (
     error_replies,
     fit,
+    inverse,
     jobs,
     mlflow,
     models,
     monitoring,
+    new_rows,
     open_inference,
     outliers,
     pages,
@@ -33,7 +35,7 @@ the others use it, and the last removes it. If the service has a key, enter it u
 """
 
 # The page of docs follows this order, so `models` comes last: it ends by deleting the example.
-_ROUTES = (fit, predict, jobs, outliers, pages, open_inference, mlflow, monitoring, models)
+_ROUTES = (fit, new_rows, predict, inverse, jobs, outliers, pages, open_inference, mlflow, monitoring, models)
 _DIRECT = (
     predict.predict_query,
     predict.predict_body,

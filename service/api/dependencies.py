@@ -1,6 +1,6 @@
 """What routes share: the backend, the usual parameters, and the check of the query."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 from fastapi import Depends, Path, Query, Request
 from fastapi.dependencies.utils import get_flat_params
@@ -36,19 +36,19 @@ Offset = Annotated[int, Query(ge=0, lt=2**31, description="How many items to ski
 
 
 async def refuse_unknown_query(request: Request) -> None:
-    """A route takes the keys that it declares, and each of its own parameters once."""
+    """A route takes the keys that it declares, and each of its own parameters once, unless it is a list."""
     if not request.scope["query_string"]:
         return
     route = request.scope["route"]
     documented = (route.openapi_extra or {}).get("parameters", [])
     if any(parameter.get("explode") for parameter in documented):
         return  # its keys depend on the model, so the route checks them
-    declared = [
-        field.alias for field in get_flat_params(route.dependant) if isinstance(field.field_info, QueryInfo)
-    ]
-    refuse_unknown(
-        request.query_params, declared + [parameter["name"] for parameter in documented], QUERY_KEY
-    )
-    for key in declared:
-        if len(request.query_params.getlist(key)) > 1:
+    declared = {
+        field.alias: field.field_info.annotation
+        for field in get_flat_params(route.dependant)
+        if isinstance(field.field_info, QueryInfo)
+    }
+    refuse_unknown(request.query_params, [*declared, *(each["name"] for each in documented)], QUERY_KEY)
+    for key, kind in declared.items():
+        if get_origin(kind) is not list and len(request.query_params.getlist(key)) > 1:
             raise repeated(key)

@@ -1,26 +1,22 @@
 """POST /fit."""
 
-from typing import Annotated
-
-from anyio import to_thread
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import listing
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import Limits, Table, read_table, table_from_array, table_from_rows
-from rsvr.service.api.bodies import Body, Received
-from rsvr.service.api.budget import claim_of
-from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, example
-from rsvr.service.api.error_replies import Error, documented
-from rsvr.service.api.jobs import WAIT_MEANING, wait_for
+from rsvr.service.api.bodies import Body
+from rsvr.service.api.dependencies import EXAMPLE_MODEL
+from rsvr.service.api.error_replies import documented
+from rsvr.service.api.job_replies import AS_JOB, IdempotencyKey, Wait, submit_and_wait
 from rsvr.service.api.openapi import describe_upload
-from rsvr.service.api.request_options import Options, validate
-from rsvr.service.api.uploads import Column, Labelled, Upload, open_upload, query_options
+from rsvr.service.api.request_options import Options
+from rsvr.service.api.uploads import Column, Labelled, Upload, open_upload
 from rsvr.service.common.refs import DEFAULT_MODEL
 from rsvr.service.common.views import Job
-from rsvr.service.jobs.checking import CheckedFit, check_fit
+from rsvr.service.jobs.checking import check_fit
 
 router = APIRouter(tags=["Fit"], responses=documented())
 
@@ -29,8 +25,6 @@ _EXAMPLE = {
     "X": [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11],
     "y": [0.1, 2.0, 3.9, 6.1, 8.0, 55.0, 12.1, 13.9, 16.0, 18.1, 19.9, 22.0],
 }
-_SMALL_BYTES = 1 << 16  # a larger upload is not read while the queue is full
-_STATUSES = {"queued": 202, "running": 202, "succeeded": 201, "failed": 422, "cancelled": 422}
 
 
 class FitRequest(Options, FitOptions, Labelled):
@@ -44,50 +38,18 @@ class FitRequest(Options, FitOptions, Labelled):
     test: Labelled | None = Field(None, description="Rows to measure errors on. They never steer the fit.")
 
 
-@router.post(
-    "/fit",
-    summary="Fit a model",
-    status_code=202,
-    response_description="The job, still unfinished.",
-    responses={
-        201: {"model": Job, "description": "The job, which succeeded within `wait`."},
-        422: {"model": Error | Job, "description": "Bad input; or the job, which failed within `wait`."},
-    },
-    openapi_extra=describe_upload(FitRequest, _EXAMPLE),
-)
+@router.post("/fit", summary="Fit a model", openapi_extra=describe_upload(FitRequest, _EXAMPLE), **AS_JOB)
 async def fit(
-    request: Request,
-    response: Response,
-    backend: BackendDep,
-    wait: Annotated[
-        float, Query(ge=0, allow_inf_nan=False, description=WAIT_MEANING, openapi_examples=example(60))
-    ] = 0,
-    idempotency_key: Annotated[
-        str | None,
-        Header(min_length=1, max_length=255, description="A retry with this key gets the same job."),
-    ] = None,
+    request: Request, response: Response, wait: Wait = 0, idempotency_key: IdempotencyKey = None
 ) -> Job:
     """Send JSON, or a file: CSV, TSV, xlsx, Parquet or JSON rows, gzipped or not.
 
     To upload one from this page, choose `multipart/form-data` and fill in `target`.
     Each option may be a query parameter, a JSON key or a form field. A form may hold `test` as a second file.
     """
-    job = await _submit(request, backend, idempotency_key)
-    claim_of(request).release()
-    job = await wait_for(request, job, wait)
-    response.status_code = _STATUSES[job.status]
-    response.headers["Location"] = f"/jobs/{job.id}"
-    return job
-
-
-async def _submit(request: Request, backend: BackendDep, idempotency_key: str | None) -> Job:
-    """A function of its own, so that the upload is freed before the wait."""
-    if int(request.headers.get("content-length", _SMALL_BYTES)) >= _SMALL_BYTES:
-        await to_thread.run_sync(backend.jobs.require_room, idempotency_key)
-    validate(FitRequest, query_options(request.query_params.multi_items(), FitRequest))
-    async with Received(request) as received:
-        checked = CheckedFit.from_parts(*await received.hand_over(_check))
-    return await to_thread.run_sync(backend.jobs.submit, checked, idempotency_key)
+    return await submit_and_wait(
+        request, response, FitRequest, lambda received: received.hand_over(_check), wait, idempotency_key
+    )
 
 
 def _check(limits: Limits, envelope: bytes, data: bytes) -> list[bytes]:

@@ -19,6 +19,7 @@ RawHeaders = dict[bytes, bytes]
 _OPEN = re.compile(r"/(health|ready|ping|version|v2/health/(live|ready)|openapi\.json|docs(/.*)?)")
 _PREDICTING = re.compile(r"/(predict|invocations|v2(/.*)?)")
 _SCORING = re.compile(r"/models/[^/]+/score")
+_INVERTING = re.compile(r"/models/[^/]+/inverse")
 _PORT = re.compile(r":\d*$")
 
 
@@ -35,7 +36,8 @@ def need_of(scope: Scope) -> Need:
         return Need.PREDICT_KEY
     if _OPEN.fullmatch(path):
         return Need.NOTHING
-    if _PREDICTING.fullmatch(path) or (scope["method"] == "POST" and _SCORING.fullmatch(path)):
+    of_a_model = _SCORING if scope["method"] == "POST" else _INVERTING
+    if _PREDICTING.fullmatch(path) or of_a_model.fullmatch(path):
         return Need.PREDICT_KEY
     return Need.FULL_KEY
 

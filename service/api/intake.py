@@ -3,15 +3,15 @@
 import pkgutil
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Generic, Self, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel
 from starlette.requests import Request
 
 from rsvr.core.common.errors import TooLargeError
-from rsvr.core.tables import Limits, ReadOptions, Table, read_table
+from rsvr.core.tables import Limits, ReadOptions, Table, read_table, table_from_columns
 from rsvr.core.tables.read_options import INFER
 from rsvr.core.tables.reading import is_packed
 from rsvr.service.api.bodies import Body, Received
@@ -19,7 +19,7 @@ from rsvr.service.api.budget import Claim, claim_of
 from rsvr.service.api.dependencies import backend_of
 from rsvr.service.api.request_options import Options, validate
 from rsvr.service.api.sent_rows import SentRows
-from rsvr.service.api.uploads import open_upload, query_options
+from rsvr.service.api.uploads import Labelled, open_upload, query_options
 from rsvr.service.registry import inference
 from rsvr.service.registry.cache import Loaded
 
@@ -63,6 +63,19 @@ class RowsOptions(Options, CarriesRows):
 
     def json_rows(self, limits: Limits) -> SentRows:
         raise NotImplementedError
+
+
+class LabelledRows(RowsOptions, Labelled):
+    """For a route whose rows carry the model's target."""
+
+    json_only: ClassVar[tuple[str, ...]] = ("X", "y", "rows")
+
+    def json_rows(self, limits: Limits) -> SentRows:
+        self.require_one_form()
+        if self.rows is not None:
+            return SentRows.by_name(self.rows, self.reading, limits)
+        targets = table_from_columns({"y": self.y}, self.reading, limits)
+        return replace(SentRows.by_position(self.X, self.reading, limits), targets=targets)
 
 
 Sent = TypeVar("Sent", bound=CarriesRows)

@@ -1,6 +1,5 @@
 """Verdicts: on the training rows, and on new ones."""
 
-from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -11,15 +10,13 @@ from rsvr.core.common.arrays import Indices
 from rsvr.core.model.kinds import Reason
 from rsvr.core.model.summary import Event, ScoreOptions
 from rsvr.core.model.verdicts import Verdicts
-from rsvr.core.tables import Limits, table_from_columns
 from rsvr.service.api.budget import VERDICT_BYTES, claim_of, claim_training_table
 from rsvr.service.api.dependencies import BackendDep, Offset, Ref
 from rsvr.service.api.error_replies import documented
-from rsvr.service.api.intake import RowsOptions, read_rows
+from rsvr.service.api.intake import LabelledRows, read_rows
 from rsvr.service.api.openapi import describe_upload
 from rsvr.service.api.replies import READER_WARNINGS, as_download, json_reply, reader_warnings
-from rsvr.service.api.sent_rows import SentRows, as_table
-from rsvr.service.api.uploads import Labelled
+from rsvr.service.api.sent_rows import as_table
 from rsvr.service.common.views import Overview
 from rsvr.service.registry import inference
 
@@ -50,15 +47,8 @@ class Events(BaseModel):
     events: list[Event] = Field(description="In the order of time.")
 
 
-class ScoreRequest(RowsOptions, ScoreOptions, Labelled):
-    json_only = ("X", "y", "rows")
-
-    def json_rows(self, limits: Limits) -> SentRows:
-        self.require_one_form()
-        if self.rows is not None:
-            return SentRows.by_name(self.rows, self.reading, limits)
-        targets = table_from_columns({"y": self.y}, self.reading, limits)
-        return replace(SentRows.by_position(self.X, self.reading, limits), targets=targets)
+class ScoreRequest(LabelledRows, ScoreOptions):
+    pass
 
 
 class Scores(Overview, Outliers):

@@ -2,16 +2,22 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from rsvr.core.common.errors import InputError
-from rsvr.core.model.kinds import MethodName
+from rsvr.core.model.kinds import Estimate, MethodName
 from rsvr.core.tables.read_options import DateOrder, DecimalMark, ReadOptions
 from rsvr.service.cli.exits import plain_errors
 from rsvr.service.cli.files import STANDARD
+
+if TYPE_CHECKING:
+    from rsvr.service.cli.remote import ServedModel
+    from rsvr.service.cli.using import StoredModel
+
+_LOCAL_SERVICE = "http://127.0.0.1:8000"
 
 app = typer.Typer(
     help="Regression on data with bad rows.",
@@ -33,7 +39,13 @@ def _output(help: str) -> Any:
 TableFile = Annotated[
     Path, Argument(help="CSV, TSV, a workbook, Parquet, JSON rows or gzip; - is standard input.")
 ]
-ModelFile = Annotated[Path, Argument(help="From `rsvr fit`, or exported by the service.")]
+ModelArgument = Annotated[
+    str, Argument(help="A model file; or, with --url, a name such as power or power:3.")
+]
+Url = Annotated[str | None, Option(help="Use the service at this address, with the key in RSVR_API_KEY.")]
+ServiceUrl = Annotated[str, Option(help="The service's address. The key is taken from RSVR_API_KEY.")]
+KeepRows = Annotated[int | None, Option(help="Keep only so many of the newest rows.", min=2)]
+EventsOut = Annotated[Path | None, _output("The stretches that are wrong as a whole, as CSV.")]
 CsvOut = Annotated[Path, Option(help="Where the CSV goes; - is standard output.", metavar="FILE")]
 Sheet = Annotated[str | None, _reading("sheet")]
 Decimal = Annotated[DecimalMark | None, _reading("decimal")]
@@ -69,6 +81,7 @@ def worker() -> None:
 @app.command()
 @plain_errors()
 def fit(
+    context: Context,
     file: TableFile,
     out: Annotated[Path, _output("The model file.")],
     target: Annotated[
@@ -84,14 +97,30 @@ def fit(
         list[str] | None, Option(help="COLUMN=number|category|time, repeated; or a JSON object.")
     ] = None,
     weight: Annotated[list[str] | None, Option(help="A column of row weights.")] = None,
+    time: Annotated[
+        list[str] | None, Option(help="The column that orders the rows, or none. By default, the dates.")
+    ] = None,
+    group: Annotated[
+        list[str] | None, Option(help="A column whose levels are held out whole to measure errors.")
+    ] = None,
+    monotone: Annotated[list[str] | None, Option(help="COLUMN=up|down, repeated; or a JSON object.")] = None,
+    bounds: Annotated[
+        str | None, Option(help="Of predictions and intervals. An empty side is open.", metavar="LOW,HIGH")
+    ] = None,
+    estimate: Annotated[Estimate | None, Option(help="Of the sound targets; by default the mean.")] = None,
     method: Annotated[MethodName, Option(help="auto has nothing to set.")] = "auto",
     params: Annotated[
         list[str] | None, Option(help="NAME=VALUE, such as C=50, repeated; or a JSON object.")
     ] = None,
+    add: Annotated[
+        list[Path] | None, Option(help="Further rows, of which none counts twice; repeat it.", metavar="FILE")
+    ] = None,
+    keep_rows: KeepRows = None,
     test: Annotated[Path | None, Option(help="A table to measure errors on.", metavar="FILE")] = None,
     report: Annotated[Path | None, _output("The HTML report.")] = None,
     outliers: Annotated[Path | None, _output("The flagged rows as CSV, worst first.")] = None,
     rows: Annotated[Path | None, _output("Every row with its prediction and verdict, as CSV.")] = None,
+    events: EventsOut = None,
     summary: Annotated[Path | None, _output("The params, metrics and warnings, as JSON.")] = None,
     quiet: Annotated[bool, Option("--quiet", help="Show only warnings and errors.")] = False,
     sheet: Sheet = None,
@@ -107,24 +136,29 @@ def fit(
         "ignore": ignore or [],
         "types": _pairs("--types", types),
         "weight": _once("--weight", weight),
+        "time": _once("--time", time),
+        "group": _once("--group", group),
+        "monotone": _pairs("--monotone", monotone),
+        "bounds": _bounds(bounds),
+        "estimate": estimate,
         "method": method,
         "params": _pairs("--params", params),
     }
-    reading = ReadOptions(
-        sheet=sheet, decimal=decimal, date_order=date_order, header_row=header_row, encoding=encoding
-    )
     from rsvr.service.cli import fitting
 
-    fitting.fit(file, test, reading, options, fitting.Outputs(out, outliers, rows, summary, report), quiet)
+    inputs = fitting.Inputs(file, add or [], keep_rows, test, _reading_of(context))
+    fitting.fit(inputs, options, fitting.Outputs(out, outliers, rows, events, summary, report), quiet)
 
 
 @app.command()
 @plain_errors()
 def predict(
-    model_file: ModelFile,
+    context: Context,
+    model: ModelArgument,
     file: TableFile,
     interval: Annotated[float | None, Option(help="Add bounds that hold this share, such as 0.9.")] = None,
     out: CsvOut = STANDARD,
+    url: Url = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     date_order: Order = None,
@@ -132,21 +166,25 @@ def predict(
     encoding: TextEncoding = None,
 ) -> None:
     """Write the table with its predictions, as CSV."""
-    from rsvr.service.cli import using
-
-    reading = ReadOptions(
-        sheet=sheet, decimal=decimal, date_order=date_order, header_row=header_row, encoding=encoding
-    )
-    using.predict(model_file, file, reading, interval, out)
+    _model(model, url).predict(file, _reading_of(context), interval, out)
 
 
 @app.command()
 @plain_errors()
 def score(
-    model_file: ModelFile,
+    context: Context,
+    model: ModelArgument,
     file: TableFile,
+    side: Annotated[
+        Literal["low", "high"] | None, Option(help="Flag only the targets that are too low, or too high.")
+    ] = None,
+    false_alarms: Annotated[float | None, Option(help="The share of sound rows that may be flagged.")] = None,
+    interval: Annotated[float, Option(help="The share that the summary's intervals should hold.")] = 0.9,
     flagged: Annotated[bool, Option("--flagged", help="Only the flagged rows, worst first.")] = False,
     out: CsvOut = STANDARD,
+    events: EventsOut = None,
+    summary: Annotated[Path | None, _output("The errors, the totals and the events, as JSON.")] = None,
+    url: Url = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
     date_order: Order = None,
@@ -154,23 +192,103 @@ def score(
     encoding: TextEncoding = None,
 ) -> None:
     """Judge new rows that carry a target, and write them with their verdicts, as CSV."""
-    from rsvr.service.cli import using
+    from rsvr.core.model.summary import ScoreOptions
+    from rsvr.service.cli.table_files import ScoreOutputs
 
-    reading = ReadOptions(
-        sheet=sheet, decimal=decimal, date_order=date_order, header_row=header_row, encoding=encoding
-    )
-    using.score(model_file, file, reading, flagged, out)
+    options = ScoreOptions(side=side, false_alarms=false_alarms, interval=interval)
+    _model(model, url).score(file, _reading_of(context), options, flagged, ScoreOutputs(out, events, summary))
+
+
+@app.command()
+@plain_errors()
+def inverse(
+    context: Context,
+    model: ModelArgument,
+    file: Annotated[Path | None, Argument(help="A table with the readings in the model's target.")] = None,
+    target: Annotated[
+        list[float] | None, Option(help="A reading, in place of a table; repeat it for more.")
+    ] = None,
+    interval: Annotated[float, Option(help="The share that the bounds should hold.")] = 0.9,
+    out: CsvOut = STANDARD,
+    url: Url = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    date_order: Order = None,
+    header_row: HeaderRow = None,
+    encoding: TextEncoding = None,
+) -> None:
+    """Read a curve backwards: write where a model of one number feature takes each target, as CSV."""
+    if (targets := file or target) is None or (file and target):
+        raise InputError("Give the readings either as a table, or each with --target.")
+    _model(model, url).inverse(targets, _reading_of(context), interval, out)
+
+
+@app.command()
+@plain_errors()
+def add(
+    context: Context,
+    name: Annotated[str, Argument(help="The model's name in the service.")],
+    file: TableFile,
+    keep_rows: KeepRows = None,
+    promote: Annotated[bool, Option(help="Make the new version live.")] = True,
+    url: ServiceUrl = _LOCAL_SERVICE,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    date_order: Order = None,
+    header_row: HeaderRow = None,
+    encoding: TextEncoding = None,
+) -> None:
+    """Add rows to a model of a running service, and fit its next version. With no service: fit --add."""
+    from rsvr.service.cli.remote import ServedModel
+
+    ServedModel(name, url).add(file, _reading_of(context), keep_rows, promote)
+
+
+@app.command()
+@plain_errors()
+def events(
+    ref: Annotated[str, Argument(help="Such as power or power:3.")],
+    out: CsvOut = STANDARD,
+    url: ServiceUrl = _LOCAL_SERVICE,
+) -> None:
+    """Write the events among a served model's training rows, as CSV. With no service: fit --events."""
+    from rsvr.service.cli.remote import ServedModel
+
+    ServedModel(ref, url).events(out)
 
 
 @app.command()
 @plain_errors()
 def export(
-    model_file: ModelFile, out: Annotated[Path, Option(help="The ONNX file.", metavar="FILE")]
+    model_file: Annotated[Path, Argument(help="From `rsvr fit`, or exported by the service.")],
+    out: Annotated[Path, Option(help="The ONNX file.", metavar="FILE")],
 ) -> None:
     """Write a model as ONNX, with its column encoding in the graph."""
-    from rsvr.service.cli import using
+    from rsvr.service.cli.using import StoredModel
 
-    using.export(model_file, out)
+    StoredModel(model_file).export(out)
+
+
+def _model(model: str, url: str | None) -> "StoredModel | ServedModel":
+    if url:
+        from rsvr.service.cli.remote import ServedModel
+
+        return ServedModel(model, url)
+    from rsvr.service.cli.using import StoredModel
+
+    return StoredModel(Path(model))
+
+
+def _reading_of(context: Context) -> ReadOptions:
+    return ReadOptions(**{name: context.params[name] for name in ReadOptions.model_fields})
+
+
+def _bounds(text: str | None) -> list[Any] | None:
+    if text is None:
+        return None
+    if len(sides := text.strip("[] ").split(",")) != 2:
+        raise InputError(f"--bounds takes LOW,HIGH, such as 0,100, or 0, for an open side; not {text!r}.")
+    return [_json_or_text(side.strip() or "null") for side in sides]
 
 
 def _once(option: str, values: list[str] | None) -> str | None:

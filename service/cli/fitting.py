@@ -11,6 +11,7 @@ from rich.text import Text
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import listing
+from rsvr.core.features.growing import GrowingTable
 from rsvr.core.formats.archive import dump_model
 from rsvr.core.model.summary import Summary
 from rsvr.core.options import FitOptions
@@ -18,44 +19,54 @@ from rsvr.core.tables import ReadOptions
 from rsvr.core.training import train
 from rsvr.service.cli import files
 from rsvr.service.cli.exits import printable, warn
-from rsvr.service.cli.using import read_table_file
+from rsvr.service.cli.table_files import events_csv, read_table_file
 from rsvr.service.common.terminal import progress_bar
 from rsvr.service.report import phrases
 
 _MAIN_FEATURES = 5
 
 
+class Inputs(NamedTuple):
+    file: Path
+    added: list[Path]
+    keep_rows: int | None
+    test: Path | None
+    reading: ReadOptions
+
+
 class Outputs(NamedTuple):
     model: Path
     outliers: Path | None
     rows: Path | None
+    events: Path | None
     summary: Path | None
     report: Path | None
 
 
-def fit(
-    file: Path,
-    test: Path | None,
-    reading: ReadOptions,
-    options: dict[str, Any],
-    outputs: Outputs,
-    quiet: bool,
-) -> None:
-    files.check_outputs(outputs, [file, test])
+def fit(inputs: Inputs, options: dict[str, Any], outputs: Outputs, quiet: bool) -> None:
+    file, added, keep_rows, test, reading = inputs
+    files.check_outputs(outputs, [file, *added, test])
     with progress_bar(not quiet) as progress:
         progress("read", 0)
         table = read_table_file(file, reading)
         if options["target"] is None:
             raise InputError(f"Say which column to predict, with --target: {listing(table.columns, 100)}.")
         test_table = None if test is None else read_table_file(test, reading)
-        trained = train(table, FitOptions(**options), test_table, progress)
-    model, verdicts = trained.model, trained.verdicts
+        grown = GrowingTable(table, FitOptions(**options))
+        for path in added:
+            warn(grown.table.source.warnings)  # The fit gives only those of the last file.
+            grown = _with_rows_of(path, reading, grown)
+        grown = grown.newest(keep_rows)
+        trained = train(grown.table, grown.options, test_table, progress)
+    table, model, verdicts = grown.table, trained.model, trained.verdicts
 
     files.write(outputs.model, [dump_model(model)])
     if outputs.outliers:
         files.write(outputs.outliers, verdicts.to_csv(table, only_flagged=True))
     if outputs.rows:
         files.write(outputs.rows, verdicts.to_csv(table))
+    if outputs.events:
+        files.write(outputs.events, events_csv(verdicts.events))
     if outputs.summary:
         files.write(outputs.summary, [model.summary.model_dump_json(indent=2).encode(), b"\n"])
     if outputs.report:
@@ -69,18 +80,30 @@ def fit(
         _show(model.summary, outputs)
 
 
+def _with_rows_of(
+    path: Path, reading: ReadOptions, earlier: GrowingTable[FitOptions]
+) -> GrowingTable[FitOptions]:
+    rows = read_table_file(path, reading)
+    try:
+        return earlier.add(rows)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
 def _show(summary: Summary, outputs: Outputs) -> None:
     stream = sys.stderr if files.STANDARD in outputs else sys.stdout
     console = Console(file=stream, markup=False, emoji=False, highlight=False)
     metrics, data = summary.metrics, summary.data
-    errors = Table(
-        "", Column("This model", justify="right"), Column("Plain SVR", justify="right"), box=box.SIMPLE
-    )
+    sides = {"This model": metrics.model, "Linear model": metrics.linear, "Plain SVR": metrics.svr}
+    errors = Table("", *(Column(side, justify="right") for side in sides), box=box.SIMPLE)
     for label, key in phrases.ERRORS.items():
-        errors.add_row(label, *(phrases.number(getattr(side, key)) for side in (metrics.model, metrics.svr)))
+        errors.add_row(label, *(phrases.number(getattr(side, key, None)) for side in sides.values()))
     main = phrases.by_relevance(summary)[:_MAIN_FEATURES]
+    share = data.flagged_share_of_total
+    held = f", which hold {phrases.percent(share)} of the total" if share else ""
     facts = {
-        "Rows": f"{data.rows_read:,} read, {data.rows_used:,} used, {data.rows_flagged:,} flagged",
+        "Rows": f"{data.rows_read:,} read, {data.rows_used:,} used, {data.rows_flagged:,} flagged{held}",
+        "Coverage": f"{phrases.percent(metrics.coverage or 0)} of the measured rows, by the 90% interval",
         "Relevance": ", ".join(f"{feature} {phrases.percent(share)}" for feature, share in main),
         "Method": f"{summary.method}, with {summary.centres:,} centres",
         "Wrote": ", ".join(str(path) for path in outputs if path),

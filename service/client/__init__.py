@@ -3,12 +3,13 @@
 from rsvr.core.model.summary import Event, Totals
 from rsvr.service.client.client import Client
 from rsvr.service.client.exceptions import ClientError, JobFailed, ServerError, Unreachable
-from rsvr.service.client.results import Job, ModelEntry, ModelVersion, Outlier, Predictions, Scores
+from rsvr.service.client.results import Inverse, Job, ModelEntry, ModelVersion, Outlier, Predictions, Scores
 
 __all__ = [
     "Client",
     "ClientError",
     "Event",
+    "Inverse",
     "Job",
     "JobFailed",
     "ModelEntry",

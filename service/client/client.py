@@ -18,11 +18,12 @@ from rsvr.core.model.summary import Event
 from rsvr.service.client import payloads
 from rsvr.service.client.exceptions import JobFailed
 from rsvr.service.client.payloads import Column, Data
-from rsvr.service.client.results import Job, ModelEntry, ModelVersion, Outlier, Predictions, Scores
+from rsvr.service.client.results import Inverse, Job, ModelEntry, ModelVersion, Outlier, Predictions, Scores
 from rsvr.service.client.transport import Connection
 
 _OUTLIERS_A_PAGE = 100_000
 _MODELS_A_PAGE = 100
+_TARGETS_A_QUERY = 1800  # so that the URL stays under the 64 KiB that httpx and the service take
 _WATCHED_POLL = 0.25
 _UNWATCHED_POLL = 20.0
 
@@ -95,8 +96,27 @@ class Client:
         else:
             body = payloads.parquet_body(data, beside, reading) if beside else payloads.data_body(data, {})
         options |= {"target": target, "name": name, "method": method, "params": params, "features": features}
-        headers = {"Idempotency-Key": idempotency_key or uuid.uuid4().hex}
-        job = Job.model_validate_json(self._send("POST", "/fit", options, body, headers=headers))
+        job = self._submit("/fit", options, body, idempotency_key)
+        return self.wait(job, progress=progress) if wait else job
+
+    def add_rows(
+        self,
+        data: Data,
+        y: Column | None = None,
+        *,
+        name: str = "default",
+        keep_rows: int | None = None,
+        weights: Column | None = None,
+        promote: bool = True,
+        wait: bool = True,
+        progress: Progress | bool = False,
+        idempotency_key: str | None = None,
+        **reading: Any,
+    ) -> Job:
+        """Fit the next version, on the live version's table and these rows, with its options."""
+        query = {"keep_rows": keep_rows, "promote": promote, **reading}
+        body = self._labelled(data, y, name, reading, {} if weights is None else {"weights": weights})
+        job = self._submit(f"{_model_path(name)}/rows", query, body, idempotency_key)
         return self.wait(job, progress=progress) if wait else job
 
     def wait(self, job: Job | str, *, progress: Progress | bool = False, timeout: float = math.inf) -> Job:
@@ -133,6 +153,20 @@ class Client:
             self._send("POST", "/predict", query, payloads.data_body(data, {}))
         )
 
+    def inverse(self, target: float | Column, *, model: str = "default", interval: float = 0.9) -> Inverse:
+        """Where a model of one number feature takes each target."""
+        targets, parts = payloads.number_texts(target), list[Inverse]()
+        for first in range(0, len(targets) or 1, _TARGETS_A_QUERY):
+            query = {"target": targets[first : first + _TARGETS_A_QUERY], "interval": interval}
+            parts.append(
+                Inverse.model_validate_json(self._send("GET", f"{_model_path(model)}/inverse", query))
+            )
+            model = f"{parts[0].model}:{parts[0].version}"  # even if a refit lands between two queries
+        keys = "values", "lower", "upper"
+        return parts[0].model_copy(
+            update={key: [x for part in parts for x in getattr(part, key)] for key in keys}
+        )
+
     def score(
         self,
         data: Data,
@@ -146,7 +180,7 @@ class Client:
     ) -> Scores:
         """Judge new rows, whose targets are in `y` or in the model's target column."""
         query = {"side": side, "false_alarms": false_alarms, "interval": interval, **reading}
-        body = self._labelled(data, y, model, reading)
+        body = self._labelled(data, y, model, reading, {})
         return Scores.model_validate_json(self._send("POST", f"{_model_path(model)}/score", query, body))
 
     def outliers(self, model: str = "default", *, limit: int | None = None) -> list[Outlier]:
@@ -193,10 +227,19 @@ class Client:
         """Remove `name:version`, or with `all_versions` everything under a name."""
         self._send("DELETE", _model_path(model), {"all": all_versions}, repeatable=False)
 
+    def _submit(
+        self,
+        path: str,
+        query: Mapping[str, Any],
+        body: payloads.Body | dict[str, payloads.Body],
+        key: str | None,
+    ) -> Job:
+        headers = {"Idempotency-Key": key or uuid.uuid4().hex}
+        return Job.model_validate_json(self._send("POST", path, query, body, headers=headers))
+
     def _labelled(
-        self, data: Data, y: Column | None, model: str, reading: Mapping[str, Any]
+        self, data: Data, y: Column | None, model: str, reading: Mapping[str, Any], beside: dict[str, Column]
     ) -> payloads.Body:
-        beside: dict[str, Column] = {}
         if y is not None:
             target = self.describe(model).target if payloads.has_column_names(data) else "y"
             if payloads.column_of(y, data) != target:

@@ -64,6 +64,16 @@ def column_of(y: Column | str | None, data: Data) -> str | None:
     return own_column(y, data) if isinstance(data, Frame) else None
 
 
+def number_texts(numbers: float | Column) -> list[str]:
+    """One number or several, for a query."""
+    plain = (
+        _plain(numbers)
+        if hasattr(numbers, "__array__") or isinstance(numbers, list | tuple | range)
+        else numbers
+    )
+    return list(map(str, plain if isinstance(plain, list) else [plain]))
+
+
 def file_body(file: str | os.PathLike[str] | bytes) -> Body:
     if isinstance(file, bytes):
         return Body(file)

@@ -65,6 +65,16 @@ class Predictions(BaseModel):
     """About lines of a file that were not taken for rows."""
 
 
+class Inverse(BaseModel):
+    model: str
+    version: int
+    values: list[float | None]
+    """None where the model never takes the target."""
+    lower: list[float | None]
+    """None also where the interval is open on that side."""
+    upper: list[float | None]
+
+
 class Outlier(BaseModel):
     row: int
     target: float

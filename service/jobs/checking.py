@@ -5,10 +5,12 @@ from typing import Self
 
 import orjson
 
+from rsvr.core.features.growing import GrowingTable
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import Limits, Table
 from rsvr.core.tables.limits import DEFAULT_LIMITS
 from rsvr.service.common.refs import DEFAULT_MODEL, check_name
+from rsvr.service.jobs.additions import Addition, Base
 from rsvr.service.storage.queues import Lane
 
 QUICK_CELLS = 200_000
@@ -54,6 +56,24 @@ def check_fit(
     request = options.model_dump_json(exclude_unset=True)
     stored = table.to_bytes(), b"" if test is None else test.to_bytes()
     return CheckedFit(name, promote, request, warnings, len(table), *_place_in_queue(table, options), *stored)
+
+
+def open_base(base: Base) -> GrowingTable[FitOptions]:
+    return GrowingTable(Table.from_bytes(base.table), FitOptions.model_validate_json(base.options))
+
+
+def check_addition(
+    base: GrowingTable[FitOptions], rows: Table, addition: Addition, name: str, promote: bool, limits: Limits
+) -> CheckedFit:
+    """Refuses what a fit of the joined table would, but stores only the new rows."""
+    from rsvr.core.training import check
+
+    grown = base.add(rows).newest(addition.keep_rows)
+    table, options = grown.table, grown.options
+    limits.check_shape(len(table), len(table.columns))
+    warnings, place = check(table, options, limits=limits), _place_in_queue(table, options)
+    request = addition.model_dump_json()
+    return CheckedFit(name, promote, request, warnings, len(rows), *place, rows.to_bytes(), b"")
 
 
 def _place_in_queue(table: Table, options: FitOptions) -> tuple[Lane, int]:

@@ -1,10 +1,12 @@
 """The fit's side of its pipe. Every message is JSON or a file's bytes.
 
 fit → worker   {"ready": true}, once; the rest is for each job
-worker → fit   {"job_id", "options", "threads"}, the table, the test table (empty if there is none)
+worker → fit   {"job_id", "options", "threads"}, the table, the test table, the two parts of a `Base`
 worker → fit   {"threads"}, whenever its share of the cores changes
 fit → worker   {"stage", "fraction"}, any number of times
-fit → worker   {"error"}, or {"done": true}, the summary, the model file, the verdicts
+fit → worker   {"error"}, or {"done": true}, the parts of a `Result`
+
+A file that the job does not have is empty.
 """
 
 import logging
@@ -28,6 +30,8 @@ from rsvr.core.options import FitOptions
 from rsvr.core.tables import Table, table_from_columns
 from rsvr.core.training import train
 from rsvr.service.common.children import receive, send
+from rsvr.service.jobs.additions import Addition, Base
+from rsvr.service.jobs.checking import open_base
 
 logger = logging.getLogger(__name__)
 
@@ -87,10 +91,15 @@ class Fitting:
     def _fit(self, options: str, tables: list[bytes]) -> list[bytes]:
         self._report("read", 0)
         table, test = Table.from_bytes(tables[0]), Table.from_bytes(tables[1]) if tables[1] else None
+        if addition := Addition.among(options):
+            grown = open_base(Base(*tables[2:])).add(table).newest(addition.keep_rows)
+            table, options = grown.table, grown.options.model_dump_json(exclude_unset=True)
+            del grown
         tables.clear()  # Frees their memory for the fit.
         trained = train(table, FitOptions.model_validate_json(options), test, self._report)
+        fitted = [options.encode(), table.to_bytes()] if addition else [b"", b""]
         summary = trained.model.summary.model_dump_json().encode()
-        return [summary, _loadable_file(trained.model), trained.verdicts.to_bytes()]
+        return [summary, _loadable_file(trained.model), trained.verdicts.to_bytes(), *fitted]
 
     def _listen(self) -> None:
         """Follow the worker's orders, and do not outlive it."""
@@ -99,7 +108,7 @@ class Fitting:
                 message = receive(self._pipe)
                 self._threads = message.pop("threads")
                 if message:
-                    self._orders.put(Order(**message, tables=[self._pipe.recv_bytes() for _ in range(2)]))
+                    self._orders.put(Order(**message, tables=[self._pipe.recv_bytes() for _ in range(4)]))
         finally:
             os._exit(1)
 

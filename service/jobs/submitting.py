@@ -7,6 +7,7 @@ from typing import get_args
 
 from rsvr.service.common.refs import check_name
 from rsvr.service.common.views import Job, JobProgress, Page, Status
+from rsvr.service.jobs.additions import Addition, Base
 from rsvr.service.jobs.checking import CheckedFit
 from rsvr.service.jobs.watching import Watchers
 from rsvr.service.registry.cache import ModelCache
@@ -31,6 +32,13 @@ class Jobs:
         """Raise QueueFull if `submit` would, to spare reading an upload."""
         self._ledger.require_room(_stored_key(idempotency_key))
 
+    def base(self, name: str, on_size: Callable[[int], None]) -> Base:
+        """What rows that are added to this model would join at present."""
+        check_name(name)
+        base = Base.of_live(self._database, name)
+        on_size(len(base.table))
+        return base
+
     def submit(self, fit: CheckedFit, idempotency_key: str | None = None) -> Job:
         """Once this returns, the job will end exactly once."""
         key = _stored_key(idempotency_key)
@@ -38,7 +46,7 @@ class Jobs:
         submission = Submission(
             fit.name, fit.promote, fit.options, fit.warnings, fit.lane, fit.priority, key, fingerprint
         )
-        job = self._ledger.accept(submission, fit.table, fit.test)
+        job = self._ledger.accept(submission, fit.table, fit.test, waits=bool(Addition.among(fit.options)))
         self.wake_worker(fit.lane)
         logger.info("job accepted", extra={"job_id": job.id, "model": fit.name, "rows": fit.rows})
         return self._views([job])[0]

@@ -17,7 +17,8 @@ from dbos import DBOS
 from rsvr.core.common.parallel import cpu_quota
 from rsvr.service.common.background import every
 from rsvr.service.common.logs import configure_logging, log_context
-from rsvr.service.common.refusals import NotFound, Unavailable
+from rsvr.service.common.refusals import Conflict, NotFound, Unavailable
+from rsvr.service.jobs.additions import Addition, Base
 from rsvr.service.jobs.attempt import Attempt, Stopped
 from rsvr.service.jobs.processes import Nursery
 from rsvr.service.jobs.slots import CAPACITY, Slots, Ticket
@@ -78,6 +79,7 @@ class Worker:
             takeover = Takeover(heartbeat, self._ledger, self._slots.is_empty)
             stack.enter_context(every(heartbeat.interval, takeover.take_over))
             stack.enter_context(every(POLL_SECONDS, self._report_progress))
+            stack.enter_context(every(POLL_SECONDS, self._release_waiting))
             stack.enter_context(every(PURGE_SECONDS, self._purge))
             stack.enter_context(every(min(self._settings.job_retention, FORGET_SECONDS), self._forget))
             logger.info("worker started", extra={"worker": self.id})
@@ -130,7 +132,7 @@ class Worker:
         if self._stopping.is_set():
             attempt.interrupt()
         try:
-            tables = [self._read(job.table_blob), self._read(job.test_blob)]
+            tables = [self._read(job.table_blob), self._read(job.test_blob), *self._base(job)]
             record = partial(self._ledger.succeed, turn, attempt.run(nursery, tables), attempt.progress[0])
         except Stopped as stopped:
             if stopped.how == "crashed":
@@ -149,6 +151,18 @@ class Worker:
             return self._patiently(lambda: blobs.read(self._database, blob)) if blob else b""
         except NotFound:  # The job has just been cancelled, in which case this is not recorded.
             raise Stopped("failed", "The job's data is missing from the database.") from None
+
+    def _base(self, job: Row) -> Base:
+        if not Addition.among(job.options):
+            return Base()
+        try:
+            return self._patiently(lambda: Base.of_live(self._database, job.model))
+        except (NotFound, Conflict) as refusal:  # The model has changed since the job was accepted.
+            raise Stopped("failed", str(refusal)) from None
+
+    def _release_waiting(self) -> None:
+        for job in self._ledger.release_waiting():
+            self.wake(job.lane)
 
     def _patiently(self, action: Callable[[], Value]) -> Value:
         """Outlast an outage, so that a finished fit is not thrown away."""

@@ -44,6 +44,14 @@ class Catalog:
         with self._database.read() as connection:
             return _find(connection, ref)
 
+    def options_of(self, version: Row) -> str:
+        """Those of the fit that made it. A job is kept as long as its version."""
+        with self._database.read() as connection:
+            options: str | None = connection.scalar(sa.select(jobs.c.options).where(jobs.c.id == version.job))
+        if options is None:
+            raise NotFound(f"{version.name}:{version.version} has just been deleted.")
+        return options
+
     def listing(self, name: str) -> Listing:
         with self._database.read() as connection:
             return _listing(connection, name)

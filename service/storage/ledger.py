@@ -16,6 +16,7 @@ from uuid import uuid4
 import sqlalchemy as sa
 
 from rsvr.service.common.refusals import Conflict, NotFound, QueueFull
+from rsvr.service.common.views import UNFINISHED
 from rsvr.service.settings import Settings
 from rsvr.service.storage import blobs
 from rsvr.service.storage.catalog import Catalog
@@ -26,6 +27,11 @@ from rsvr.service.storage.schema import jobs, versions
 # Workers are lost for reasons of their own, so this is generous. It stops a job that takes them down.
 MAX_LOST_WORKERS = 10
 
+_WAITING = "waiting"  # the stage of a queued job that has no workflow yet
+_EARLIER = jobs.alias("earlier")
+_IS_BEHIND_ANOTHER = sa.exists().where(
+    _EARLIER.c.model == jobs.c.model, _EARLIER.c.status.in_(UNFINISHED), _EARLIER.c.number < jobs.c.number
+)
 _HAS_VERSION = sa.exists().where(versions.c.job == jobs.c.id)
 
 
@@ -45,6 +51,9 @@ class Result(NamedTuple):
     summary: bytes
     model: bytes
     verdicts: bytes
+    options: bytes = b""
+    table: bytes = b""
+    """With `options`, what was fitted, if that is not what the job holds."""
 
 
 class Ledger:
@@ -78,8 +87,11 @@ class Ledger:
             if not _with_key(connection, idempotency_key):
                 self._require_room(connection)
 
-    def accept(self, submission: Submission, table: bytes, test: bytes | None) -> Row:
-        """The new job, or the earlier one with its idempotency key."""
+    def accept(self, submission: Submission, table: bytes, test: bytes | None, waits: bool = False) -> Row:
+        """The new job, or the earlier one with its idempotency key.
+
+        One that `waits` gets its first turn only when its model's earlier jobs have ended.
+        """
         with self._database.read() as connection:  # Before the upload, which may be long.
             if earlier := self._admit(connection, submission):
                 return earlier
@@ -99,8 +111,20 @@ class Ledger:
                 created_at=self._database.now(),
             )
             job = connection.execute(insert.returning(jobs)).one()
+            if waits and connection.scalar(sa.select(_IS_BEHIND_ANOTHER).where(jobs.c.id == job.id)):
+                return _update(connection, job, stage=_WAITING)
             self._queues.enqueue(connection, job)
             return job
+
+    def release_waiting(self) -> list[Row]:
+        """Queue each waiting job that no longer has another before it."""
+        free = jobs.select().where(jobs.c.status == "queued", jobs.c.stage == _WAITING, ~_IS_BEHIND_ANOTHER)
+        with self._database.read() as connection:
+            if not connection.execute(free).first():
+                return []
+        with self._database.write() as connection:
+            locked = connection.execute(free.order_by(jobs.c.number).with_for_update(of=jobs)).all()
+            return [self._requeue(connection, job) for job in locked]
 
     def cancel(self, job_id: str) -> Row:
         with self._database.write() as connection:
@@ -137,11 +161,15 @@ class Ledger:
 
     def succeed(self, turn: Turn, result: Result, stage: str) -> Row | None:
         summary = json.loads(result.summary)
-        with blobs.write_with(self._database, result.model, result.verdicts) as (connection, ids):
+        files = result.model, result.verdicts, *([result.table] if result.table else [])
+        with blobs.write_with(self._database, *files) as (connection, ids):
             job = _lock(connection, turn)
             if not job:
                 blobs.discard(connection, ids)
                 return None
+            if result.table:
+                blobs.discard(connection, [job.table_blob])
+                job = _update(connection, job, options=result.options.decode(), table_blob=ids[2])
             overtaken = job.promote and self._catalog.has_later_live(connection, job)
             version = self._catalog.add(
                 connection,

@@ -68,6 +68,12 @@ def test_a_database_serves_its_models_and_runs_its_queued_job(database_url, conn
         rows = http.get(f"/models/{name}:1/rows").text.splitlines()
         assert len(rows) == 1 + stored["described"]["data"]["rows_read"]
         assert http.get(f"/models/{name}:1/report").is_success
+    name, stored = "auto", recorded["models"]["auto"]
+    before = http.get(f"/models/{name}").json()
+    added = http.post(f"/models/{name}/rows?wait=200", json={"rows": stored["rows"]})
+    assert added.status_code == 201, added.text
+    after = http.get(f"/models/{name}").json()
+    assert after["data"]["rows_read"] == before["data"]["rows_read"] + len(stored["rows"])
 
 
 def test_a_model_with_daily_dates_and_its_database(connect, tmp_path, sqlite_url):

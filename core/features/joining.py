@@ -1,0 +1,111 @@
+"""Puts one column of two tables end to end, however each of them wrote its numbers and times."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rsvr.core.common.arrays import Floats
+from rsvr.core.common.errors import InputError
+from rsvr.core.features.columns import CategoryColumn, Column, NumberColumn, TimeColumn
+from rsvr.core.features.levels import distinct_cells, find_levels
+from rsvr.core.features.local_clock import LocalClock, find_stretches
+from rsvr.core.tables.cells import as_series, with_offsets
+from rsvr.core.tables.numbers import read_numbers
+from rsvr.core.tables.table import Source
+from rsvr.core.tables.times import DAY, IN_UTC, read_times
+
+_DIGITS = 13  # a spreadsheet keeps 15, and may round the last ones
+
+
+class Part(NamedTuple):
+    cells: pl.Series
+    source: Source
+
+
+class Joined(NamedTuple):
+    cells: pl.Series
+    """They read, under the first part's source, as each part did under its own."""
+    meanings: pl.Series
+    """Equal wherever two cells say the same."""
+
+
+def join(column: Column, first: Part, second: Part) -> Joined:
+    """Cells stay as they were written if both parts write them alike."""
+    parts = first, second
+    if isinstance(column, CategoryColumn):
+        return _join_levels(column, first.cells, second.cells)
+    values = np.concatenate([_read(column, part) for part in parts])
+    cells = _written_alike(column, first, second, values)
+    if isinstance(column, TimeColumn):
+        seconds, offsets = values.T
+        stretches = find_stretches(seconds, offsets)
+        instants = LocalClock(stretches).place(seconds, offsets)[0] if stretches else seconds
+        return Joined(
+            _as_times(seconds, offsets, column.clock) if cells is None else cells,
+            as_series(instants.round(3)),
+        )
+    numbers = as_series(values + 0.0)
+    is_single = any(part.cells.dtype == pl.Float32 for part in parts)
+    meanings = numbers.cast(pl.Float32) if is_single else numbers.round_sig_figs(_DIGITS)
+    return Joined(numbers if cells is None else cells, meanings)
+
+
+def _read(column: NumberColumn | TimeColumn, part: Part) -> Floats:
+    if isinstance(column, TimeColumn):
+        return column.read(part.cells, part.source, lenient=True)
+    # A single's shortest digits are those that were typed.
+    cells = part.cells.cast(str).cast(pl.Float64) if part.cells.dtype == pl.Float32 else part.cells
+    return read_numbers(column.name, cells, part.source, column.notation).values
+
+
+def _written_alike(
+    column: NumberColumn | TimeColumn, first: Part, second: Part, values: Floats
+) -> pl.Series | None:
+    """The cells as they are, if a fit would read them to these values."""
+    before, after = first.cells, second.cells
+    if before.dtype != after.dtype:
+        return None
+    cells = pl.concat([before, after])
+    if cells.dtype != pl.String and isinstance(column, NumberColumn):
+        return cells
+    marks = {part.source.decimal or "." for part in (first, second)}
+    if len(marks) > 1 and isinstance(column, NumberColumn):
+        return None
+    with suppress(InputError):  # together they are ambiguous
+        if isinstance(column, TimeColumn):
+            reread = np.column_stack(read_times(column.name, cells, first.source)[:2])
+        else:
+            reread = read_numbers(column.name, cells, first.source).values
+        if np.array_equal(reread, values, equal_nan=True):
+            return cells
+    return None
+
+
+def _as_times(seconds: Floats, offsets: Floats, clock: bool) -> pl.Series:
+    if clock:
+        return as_series((seconds % DAY * 1e3).round() * 1e6).cast(pl.Int64).cast(pl.Time)
+    stated = np.isfinite(offsets)
+    ahead = np.where(stated, offsets, 0)
+    local = as_series(((seconds + ahead) * 1e6).round()).cast(pl.Int64).cast(pl.Datetime("us"))
+    plain = local.dt.to_string("%Y-%m-%dT%H:%M:%S%.f")
+    zoned = with_offsets(local, pl.Series(ahead / 60).cast(pl.Int64))
+    return zoned.zip_with(pl.Series(stated), (plain + "Z").zip_with(pl.Series(offsets == IN_UTC), plain))
+
+
+def _join_levels(column: CategoryColumn, before: pl.Series, after: pl.Series) -> Joined:
+    if before.dtype != after.dtype:
+        before, after = _as_levels(column, before), _as_levels(column, after)
+    cells = pl.concat([before, after])
+    return Joined(cells, pl.Series(find_levels(cells)[1]))
+
+
+def _as_levels(column: CategoryColumn, cells: pl.Series) -> pl.Series:
+    """As text, with a known level in its own spelling: the number 7 may stand for the code 007."""
+    if cells.dtype == pl.String:
+        return cells
+    distinct, positions = distinct_cells(cells)
+    levels = [*column.levels, None]
+    spelled = [None if cell is None else levels[column.position(cell)] or str(cell) for cell in distinct]
+    return pl.Series(spelled, dtype=pl.String).gather(positions)
