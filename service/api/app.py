@@ -20,6 +20,7 @@ from rsvr.service.api import (
     outliers,
     pages,
     predict,
+    preview,
 )
 from rsvr.service.api.dependencies import refuse_unknown_query
 from rsvr.service.api.docs_page import add_docs
@@ -35,7 +36,20 @@ the others use it, and the last removes it. If the service has a key, enter it u
 """
 
 # The page of docs follows this order, so `models` comes last: it ends by deleting the example.
-_ROUTES = (fit, new_rows, predict, inverse, jobs, outliers, pages, open_inference, mlflow, monitoring, models)
+_ROUTES = (
+    fit,
+    new_rows,
+    predict,
+    inverse,
+    jobs,
+    outliers,
+    pages,
+    preview,
+    open_inference,
+    mlflow,
+    monitoring,
+    models,
+)
 _DIRECT = (
     predict.predict_query,
     predict.predict_body,

@@ -8,6 +8,7 @@ from fastapi.openapi.models import Example
 from fastapi.params import Query as QueryInfo
 
 from rsvr.service.api.request_options import QUERY_KEY, refuse_unknown, repeated
+from rsvr.service.api.visitors import is_added_to_link
 from rsvr.service.backend import Backend
 
 EXAMPLE_MODEL = "example"
@@ -48,7 +49,8 @@ async def refuse_unknown_query(request: Request) -> None:
         for field in get_flat_params(route.dependant)
         if isinstance(field.field_info, QueryInfo)
     }
-    refuse_unknown(request.query_params, [*declared, *(each["name"] for each in documented)], QUERY_KEY)
+    given = [key for key in request.query_params if not is_added_to_link(request.scope, key)]
+    refuse_unknown(given, [*declared, *(each["name"] for each in documented)], QUERY_KEY)
     for key, kind in declared.items():
         if get_origin(kind) is not list and len(request.query_params.getlist(key)) > 1:
             raise repeated(key)

@@ -9,10 +9,12 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.types import Scope
 
 from rsvr.core.common.errors import InputError, RsvrError, TooLargeError
 from rsvr.core.common.wording import describe_violations
 from rsvr.service.api.replies import json_reply
+from rsvr.service.api.visitors import is_person, refusal_page
 from rsvr.service.common.refusals import Conflict, NotFound, QueueFull, Unavailable
 
 _STATUSES: dict[type[Exception], int] = {
@@ -64,9 +66,11 @@ def documented(shape: type[BaseModel] = Error) -> dict[int | str, dict[str, Any]
     }
 
 
-def error_reply(path: str, error: Exception) -> Response:
+def error_reply(scope: Scope, error: Exception) -> Response:
     status, message, headers = _explain(error)
-    message = _shorten(message)
+    path, message = scope["path"], _shorten(message)
+    if is_person(scope):
+        return refusal_page(path, status, message, headers)
     if path == "/v2" or path.startswith("/v2/"):
         body = {"error": message}
     elif path in ("/invocations", "/ping"):
@@ -103,7 +107,7 @@ def _shorten(message: str) -> str:
 
 
 async def _handle(request: Request, error: Exception) -> Response:
-    return error_reply(request.scope["path"], error)
+    return error_reply(request.scope, error)
 
 
 HANDLERS: dict[Any, Any] = dict.fromkeys(

@@ -67,7 +67,7 @@ class Gateway:
                 app = await direct.endpoint(Request(scope, receive), **parts) if direct else self._app
                 await app(scope, receive, send_marked)
             except Exception as error:
-                reply = error_reply(scope["path"], error)
+                reply = error_reply(scope, error)
                 if reply.status_code == 500:
                     logger.exception("The request failed")
                 if not status:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import Header, Query, Request, Response
+from starlette.requests import ClientDisconnect
 
 from rsvr.service.api.bodies import Received
 from rsvr.service.api.budget import claim_of
@@ -56,5 +57,8 @@ async def _submit(request: Request, schema: type[Options], check: Check, key: st
         await to_thread.run_sync(jobs.require_room, key)
     validate(schema, query_options(request.query_params.multi_items(), schema))
     async with Received(request) as received:
+        await request.is_disconnected()  # After a long body, only this makes the server listen again.
         checked = CheckedFit.from_parts(*await check(received))
+    if await request.is_disconnected():  # as when a person presses Cancel at the end of an upload
+        raise ClientDisconnect
     return await to_thread.run_sync(jobs.submit, checked, key)

@@ -1,65 +1,79 @@
 """The pages for people. They are drawn in service/report."""
 
 import secrets
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import get_args
 
-import orjson
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import HTMLResponse
 
 from rsvr.core.model.kinds import MethodName
-from rsvr.core.tables import Limits, read_table
+from rsvr.core.model.model import Model
+from rsvr.core.model.scoring import Scores
+from rsvr.core.tables import Table
 from rsvr.core.tables.read_options import DateOrder, DecimalMark, ReadOptions
-from rsvr.service.api.bodies import Body, Received
 from rsvr.service.api.budget import claim_training_table
-from rsvr.service.api.dependencies import BackendDep, Offset, Ref
+from rsvr.service.api.dependencies import BackendDep, Name, Offset, Ref
 from rsvr.service.api.error_replies import documented
+from rsvr.service.api.intake import read_rows
 from rsvr.service.api.openapi import describe_query
-from rsvr.service.api.request_options import fields_from_text, validate
-from rsvr.service.report import phrases
+from rsvr.service.api.outliers import ScoreRequest
+from rsvr.service.api.sent_rows import as_table
+from rsvr.service.api.visitors import page_reply
+from rsvr.service.backend import Backend
+from rsvr.service.common.refusals import NotFound
+from rsvr.service.common.views import UNFINISHED, Job, ModelEntry, ModelVersion
+from rsvr.service.registry import inference
+from rsvr.service.report.page import render_report, render_scores
 from rsvr.service.report.templating import render
 
 router = APIRouter(responses=documented())
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
-_READING = {"sheet": (), "decimal": get_args(DecimalMark), "date_order": get_args(DateOrder)}
-_MODELS_A_PAGE = 50
-_PREVIEW_ROWS = 4
+_READING = dict.fromkeys(ReadOptions.model_fields, ()) | {
+    "decimal": get_args(DecimalMark),
+    "date_order": get_args(DateOrder),
+}
+_READING_QUERY = {"parameters": describe_query(ReadOptions, list(_READING))}
+_PAGE_SIZE = 50
+_MOST_UNFINISHED, _MOST_FAILED = 20, 5
 
 
 @router.get("/", include_in_schema=False)
 def home(backend: BackendDep, offset: Offset = 0) -> Response:
-    nonce = secrets.token_urlsafe()
-    page = render(
+    fits = _fits(backend)  # first, so that one that ends meanwhile is in one list or the other
+    entries = backend.registry.page(_PAGE_SIZE, offset)
+    return _page_with_form(
         "home.html",
-        models=backend.registry.page(_MODELS_A_PAGE, offset),
+        fits=fits,
+        models=list(_described(backend, entries.items)),
+        total=entries.total,
         offset=offset,
-        page_size=_MODELS_A_PAGE,
+        page_size=_PAGE_SIZE,
         methods=get_args(MethodName),
-        reading=_READING,
-        nonce=nonce,
     )
-    return _html(page, f"{_POLICY}; script-src 'nonce-{nonce}'; connect-src 'self'")
 
 
-@router.post(
-    "/preview",
-    include_in_schema=False,
-    openapi_extra={"parameters": describe_query(ReadOptions, list(ReadOptions.model_fields))},
-)
-async def preview(request: Request) -> Response:
-    """For the home page: a file's columns and first rows, as a fit would read them. It stores nothing."""
-    async with Received(request) as received:
-        [reply] = await received.hand_over(_preview)
-    return Response(reply, media_type="application/json")
+def _fits(backend: Backend) -> list[Job]:
+    """Those under way, and the latest that failed and have not been tried again."""
+    jobs = backend.jobs
+    listed = [job for status in UNFINISHED for job in jobs.page(_MOST_UNFINISHED, status=status).items]
+    failed = jobs.page(_MOST_FAILED, status="failed").items
+    listed += [job for job in failed if job in jobs.page(1, model=job.model).items]
+    return sorted({job.id: job for job in listed}.values(), key=lambda job: job.created_at, reverse=True)
 
 
-def _preview(limits: Limits, envelope: bytes, data: bytes) -> list[bytes]:
-    body = Body.in_reader(envelope, data, limits)
-    options = validate(ReadOptions, fields_from_text(body.envelope.query, ReadOptions))
-    table = read_table(body.content, options, limits)
-    head = [[phrases.cell(cell) for cell in row] for row in table.frame.head(_PREVIEW_ROWS).rows()]
-    return [orjson.dumps({"columns": table.columns, "rows": len(table), "head": head})]
+def _described(backend: Backend, entries: list[ModelEntry]) -> Iterator[tuple[ModelEntry, ModelVersion]]:
+    for entry in entries:
+        with suppress(NotFound):  # It was deleted just now.
+            yield entry, backend.registry.describe(f"{entry.name}:{entry.version or max(entry.versions)}")
+
+
+@router.get("/models/{name}/history", include_in_schema=False)
+def history(backend: BackendDep, name: Name, offset: Offset = 0) -> Response:
+    versions = backend.registry.versions(name, _PAGE_SIZE, offset)
+    return page_reply(
+        render("history.html", name=name, versions=versions, offset=offset, page_size=_PAGE_SIZE)
+    )
 
 
 @router.get(
@@ -71,16 +85,48 @@ def _preview(limits: Limits, envelope: bytes, data: bytes) -> list[bytes]:
 )
 def report(request: Request, backend: BackendDep, ref: Ref) -> Response:
     """One page of HTML that needs no other file."""
-    from rsvr.service.report.page import render_report  # it needs matplotlib, and predictions must not
-
     registry = backend.registry
     loaded = registry.resolve(ref)
     imported = registry.describe(loaded.ref).job is None
     if not imported:
         claim_training_table(request, loaded.model)
     training = None if imported else (registry.training_table(loaded.ref), registry.verdicts(loaded.ref))
-    return _html(render_report(loaded.model, loaded.name, training, loaded.version), _POLICY)
+    return page_reply(render_report(loaded.model, loaded.name, training, loaded.version))
 
 
-def _html(page: str, policy: str) -> Response:
-    return HTMLResponse(page, headers={"Content-Security-Policy": policy, "Cache-Control": "no-store"})
+@router.get("/models/{ref}/check", include_in_schema=False)
+def check_form(backend: BackendDep, ref: Ref) -> Response:
+    model = backend.registry.describe(ref)
+    return _page_with_form("check.html", name=model.name, version=model.version, summary=model)
+
+
+@router.post("/models/{ref}/check", include_in_schema=False, openapi_extra=_READING_QUERY)
+async def check(request: Request, backend: BackendDep, ref: Ref) -> Response:
+    """What /score says of a file, as a part of that page."""
+    return await _scored(request, backend, ref, lambda *judged: page_reply(render_scores(*judged)))
+
+
+@router.post("/models/{ref}/check/flagged", include_in_schema=False, openapi_extra=_READING_QUERY)
+async def check_flagged(request: Request, backend: BackendDep, ref: Ref) -> Response:
+    def as_csv(model: Model, table: Table, scores: Scores) -> Response:
+        return Response(b"".join(scores.to_csv(table, only_flagged=True)), media_type="text/csv")
+
+    return await _scored(request, backend, ref, as_csv)
+
+
+async def _scored(
+    request: Request, backend: Backend, ref: str, reply: Callable[[Model, Table, Scores], Response]
+) -> Response:
+    loaded = await inference.load(backend.registry, ref)
+    intake = await read_rows(request, ScoreRequest)
+
+    def judge(sent: inference.Rows) -> Response:
+        table = as_table(sent, intake.sent.reading)
+        return reply(loaded.model, table, loaded.model.score(table))
+
+    return await intake.answer(loaded, judge)
+
+
+def _page_with_form(template: str, **values: object) -> Response:
+    nonce = secrets.token_urlsafe()
+    return page_reply(render(template, reading=_READING, nonce=nonce, **values), nonce)

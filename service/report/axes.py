@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from rsvr.core.common.arrays import Floats
 _MARGIN = 0.06
 _YEAR = 365.2425 * 86400
 _FIRST_DATE, _LAST_DATE = -1000 * _YEAR, 1000 * _YEAR
-_MOST_STEPS = 6
+_MOST_STEPS, _MOST_SHORT_STEPS = 6, 4.5
+_MOST_DECADES = 5
+_MOST_LETTERS = 34  # of all the labels of an axis, which must fit across a phone
 _MOST_DATES = 4  # their labels are long
 _SUFFIXES = {6: "M", 9: "B", 12: "T"}
 # numpy's units of time: the length of each, the multiples that make round steps, and the label of a tick.
@@ -32,16 +35,36 @@ class Axis:
     low: float
     high: float
     ticks: dict[float, str]
-    is_named: bool = False
-    """Its ticks are names, which share the width among them."""
+    kind: Literal["numbers", "dates", "names"] = "numbers"
+    bend: float = 0.0
+    """If it is not 0, the scale is logarithmic well above this value, and straight near zero."""
 
     @classmethod
-    def of_numbers(cls, title: str, low: float, high: float, *, whole: bool = False) -> "Axis":
+    def of_numbers(
+        cls, title: str, low: float, high: float, *, whole: bool = False, short: bool = False
+    ) -> "Axis":
         low, high = _padded(low, high)
-        step, size = _round_step((high - low) / _MOST_STEPS), max(abs(low), abs(high))
+        step, size = (
+            round_step((high - low) / (_MOST_SHORT_STEPS if short else _MOST_STEPS)),
+            max(abs(low), abs(high)),
+        )
         step = max(step, 1) if whole else step
         places = [step * turn for turn in range(math.ceil(low / step), math.floor(high / step) + 1)]
-        return cls(title, low, high, {place: _label(place, step, size) for place in places})
+        ticks = [(place, _label(place, step, size)) for place in places]
+        while len(ticks) > 2 and len(ticks) * max(len(label) for _, label in ticks) > _MOST_LETTERS:
+            ticks = ticks[::2]
+        return cls(title, low, high, dict(ticks))
+
+    @classmethod
+    def of_decades(cls, title: str, least: float, high: float, with_zero: bool) -> "Axis":
+        """`least` is the least value above zero."""
+        bend = least / 2
+        powers = range(math.ceil(math.log10(least) - 1e-9), math.floor(math.log10(high) + 1e-9) + 1)
+        places = [10.0**power for power in powers[:: -(-len(powers) // _MOST_DECADES)]]
+        ends = _padded(0 if with_zero else math.asinh(least / bend), math.asinh(high / bend))
+        low, high = (bend * math.sinh(end) for end in ends)
+        ticks = {0.0: "0"} if with_zero else {}
+        return cls(title, low, high, ticks | {at: _label(at, at, at) for at in places}, bend=bend)
 
     @classmethod
     def of_times(cls, title: str, low: float, high: float) -> "Axis":
@@ -50,16 +73,31 @@ class Axis:
         if not _FIRST_DATE < low < high < _LAST_DATE:  # such as 9999-12-31, for "never"
             years = cls.of_numbers(title, 1970 + low / _YEAR, 1970 + high / _YEAR)
             return cls(title, low, high, {(year - 1970) * _YEAR: text for year, text in years.ticks.items()})
-        return cls(title, low, high, _date_ticks(low, high))
+        return cls(title, low, high, _date_ticks(low, high), "dates")
+
+    @classmethod
+    def of_clock(cls, title: str) -> "Axis":
+        """The values are seconds since midnight."""
+        return cls(title, *_padded(0, 86400), {3600.0 * hour: f"{hour}:00" for hour in range(0, 25, 6)})
 
     @classmethod
     def of_names(cls, title: str, names: Sequence[str]) -> "Axis":
         """The names stand at 0, 1, 2 and so on."""
-        return cls(title, -0.5, len(names) - 0.5, dict(enumerate(names)), is_named=True)
+        return cls(title, -0.5, len(names) - 0.5, dict(enumerate(names)), "names")
 
     def share(self, values: Floats) -> Floats:
         """0 at the low end, and 1 at the high end."""
-        return (values - self.low) / (self.high - self.low)
+        low, high = self._bent(np.array([self.low, self.high]))
+        return np.asarray((self._bent(values) - low) / (high - low))
+
+    def steps(self, low: float, high: float, count: int) -> Floats:
+        """Values that stand evenly along it."""
+        first, last = self._bent(np.array([low, high]))
+        even = np.linspace(first, last, count)
+        return np.asarray(self.bend * np.sinh(even) if self.bend else even)
+
+    def _bent(self, values: Floats) -> Floats:
+        return np.arcsinh(values / self.bend) if self.bend else values
 
 
 def extent(bulk: Floats, others: Floats | None = None, reach: float = 2) -> tuple[float, float]:
@@ -78,7 +116,7 @@ def _padded(low: float, high: float) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def _round_step(least: float) -> float:
+def round_step(least: float) -> float:
     """1, 2 or 5 times a power of ten."""
     power = 10.0 ** math.floor(math.log10(least))
     return next(power * multiple for multiple in (1, 2, 5, 10) if power * multiple >= least)

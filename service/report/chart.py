@@ -14,7 +14,9 @@ from rsvr.service.report.axes import Axis
 
 SIDE = 1000
 
-Style = Literal["trusted", "flagged", "hole", "model", "start", "band", "guide"]
+Style = Literal[
+    "trusted", "flagged", "hole", "model", "start", "band", "guide", "actual", "expected", "event"
+]
 
 _EDGE = 0.02
 _LAYERS = 6  # dots in one path do not darken each other, so density needs several
@@ -25,14 +27,20 @@ class Chart:
     x: Axis
     y: Axis
     description: str
+    title: str = ""
+    """Tells it from the others of a set."""
     marks: list[tuple[Style, str]] = field(default_factory=list)
     legend: dict[Style, str] = field(default_factory=dict)
     dot_count: int = 0
     pinned: int = 0
     """How many dots lie beyond the scale, and are drawn as rings at its edge."""
+    unplaced: int = 0
+    """How many rows have no value on the x axis, and are not drawn."""
 
     def scatter(self, x: Floats, y: Floats, flagged: Mask) -> None:
-        shares = np.stack([self.x.share(x), self.y.share(y)], axis=-1)
+        placed = ~np.isnan(x)
+        self.unplaced += int((~placed).sum())
+        shares, flagged = np.stack([self.x.share(x), self.y.share(y)], axis=-1)[placed], flagged[placed]
         self.dot_count += len(shares)
         beyond = ((shares < 0) | (shares > 1)).any(axis=1)
         self.pinned += int(beyond.sum())
@@ -48,6 +56,19 @@ class Chart:
 
     def band(self, x: Floats, lower: Floats, upper: Floats, label: str) -> None:
         self.line("band", np.hstack([x, x[..., ::-1]]), np.hstack([lower, upper[..., ::-1]]), label)
+
+    def trace(self, style: Style, x: Floats, y: Floats, gap: float, label: str) -> None:
+        """A line that breaks at steps of over `gap` times the usual one. A lone point shows as a dot."""
+        steps, shares = np.diff(x), np.stack([self.x.share(x), self.y.share(y)], axis=-1)
+        strokes = np.split(shares, np.flatnonzero(steps > gap * np.median(steps)) + 1 if len(steps) else [])
+        self._add(style, "".join(f"M{' '.join(_places(each))}h.01" for each in strokes if len(each)), label)
+
+    def stretch(self, start: float, end: float, label: str) -> None:
+        """Shades the whole height between two places."""
+        self.line(
+            "event", np.array([start, start, end, end]), np.array([self.y.low, self.y.high])[[0, 1, 1, 0]]
+        )
+        self.legend["event"] = label
 
     def _dots(self, style: Style, shares: Floats, label: str) -> None:
         for layer in range(min(_LAYERS, len(shares))):

@@ -1,4 +1,4 @@
-"""The training rows that a report draws: few enough that the page stays small for any table."""
+"""The rows that a page draws: few enough that it stays small for any table."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import Table
 
 _MOST_DOTS = 5000
-_FEWEST_FLAGGED = 100  # rare faults would else drop out of a large table's sample
+_MOST_FLAGGED = 500  # of the worst, beside the sample: rare faults would else drop out of it
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,25 @@ class Dots:
 
     @classmethod
     def of(cls, model: Model, table: Table, verdicts: Verdicts) -> "Dots":
-        judged = np.flatnonzero(~np.isnan(verdicts.score))
-        rows = judged[spread_rows(len(judged), _MOST_DOTS)]
-        if verdicts.outlier[rows].sum() < _FEWEST_FLAGGED:
-            rows = np.union1d(rows, verdicts.worst_first()[:_FEWEST_FLAGGED])
-        X = model.encoding.encode(table.take(rows), lenient=True).X
-        return cls(rows, X, verdicts.target[rows], verdicts.prediction[rows], verdicts.outlier[rows])
+        rows = _sampled(~np.isnan(verdicts.score), verdicts.worst_first())
+        return cls._at(rows, model, table, verdicts, verdicts.prediction)
+
+    @classmethod
+    def held_out(cls, model: Model, table: Table, verdicts: Verdicts, with_flagged: bool) -> "Dots | None":
+        """With predictions by fits that had not seen the rows, if there were such fits.
+
+        `with_flagged` adds the flagged rows that were never held out, at the model's own predictions.
+        """
+        if verdicts.held_out is None or model.summary.metrics.measured_on == "training":
+            return None
+        measured = ~np.isnan(verdicts.held_out)
+        if np.array_equal(verdicts.held_out[measured], verdicts.prediction[measured]):
+            return None
+        worst = verdicts.worst_first()
+        rows = _sampled(measured, worst if with_flagged else worst[measured[worst]])
+        return cls._at(
+            rows, model, table, verdicts, np.where(measured, verdicts.held_out, verdicts.prediction)
+        )
 
     @classmethod
     def none(cls, model: Model) -> "Dots":
@@ -36,9 +49,19 @@ class Dots:
         X = np.empty((0, len(model.encoding.owners)))
         return cls(nothing.astype(np.int64), X, nothing, nothing, nothing.astype(np.bool_))
 
+    @classmethod
+    def _at(cls, rows: Indices, model: Model, table: Table, verdicts: Verdicts, values: Floats) -> "Dots":
+        X = model.encoding.encode(table.take(rows), lenient=True).X
+        return cls(rows, X, verdicts.target[rows], values[rows], verdicts.outlier[rows])
+
     def __len__(self) -> int:
         return len(self.rows)
 
     @property
     def residual(self) -> Floats:
         return self.target - self.prediction
+
+
+def _sampled(among: Mask, worst: Indices) -> Indices:
+    rows = np.flatnonzero(among)
+    return np.union1d(rows[spread_rows(len(rows), _MOST_DOTS)], worst[:_MOST_FLAGGED])

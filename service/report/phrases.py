@@ -2,15 +2,31 @@
 
 import math
 import re
+from datetime import datetime, timedelta
 
-from rsvr.core.model.summary import Summary
+from rsvr.core.model.summary import Errors, Summary
 
 MEASURED_ON = {
-    "later_rows": "later rows, each predicted from the rows before an earlier moment",
-    "other_groups": "whole groups that the fit had not seen",
+    "later_rows": "later rows",
+    "other_groups": "groups that it had not seen",
     "test": "the test rows",
     "held_out": "held-out rows",
     "training": "its own training rows",
+}
+HOW_MEASURED = {
+    "later_rows": "The model was fitted up to each of several moments, and predicted the rows that followed.",
+    "other_groups": "Each group was predicted by a fit that had seen none of its rows.",
+    "test": "The test rows had no part in the fit.",
+    "held_out": "Each row was predicted by a fit that had not seen it.",
+    "training": "There were too few rows to hold any out, so new rows will lie further off.",
+}
+REASONS = {
+    "spike": ("Spike", "a lone value far from what was expected"),
+    "sentinel": ("Sentinel", "a zero, or a code such as −999, in place of a reading"),
+    "unit_slip": ("Unit slip", "off by a power of ten"),
+    "stuck": ("Stuck", "held at one value, or stopped"),
+    "capped": ("Capped", "held at a limit while more was expected"),
+    "shifted": ("Shifted", "too high or too low for a while"),
 }
 ERRORS = {
     "Median error": "median_error",
@@ -20,7 +36,9 @@ ERRORS = {
 }
 
 _LONG_DECIMAL = re.compile(r"-?\d{1,4}\.\d{7,}(e[-+]\d\d)?")
+_WHOLE_MINUTE = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d):00(?:\.0+)?")
 _NEGATIVE = re.compile(r"-[\d.,]+")
+_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1 to 9999
 _SAME = 0.03  # errors closer than this share are called equal
 _MEDIAN_WOBBLE = 1.17  # the relative standard error of the median size of n normal errors, times √n
 _ROUNDING = 1e-9  # of the target's size: smaller errors are called none
@@ -58,6 +76,49 @@ def apart_from(value: float, other: float) -> str:
     return number(value, min(3 + int(math.log10(1 + abs(value) / gap)), 15))
 
 
+def within(value: float, width: float) -> str:
+    """To two digits of the `width` of its range, so that a range's figures have the same decimals."""
+    if not (1e-4 < width < 1e12 and abs(value) < 1e12):
+        return apart_from(value, value + width)
+    decimals = max(1 - math.floor(math.log10(width)), 0)
+    return f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def signed(value: float) -> str:
+    return f"{'+' * (value > 0)}{number(value)}"
+
+
+def day(moment: datetime) -> str:
+    return f"{moment.day}\xa0{moment:%b}\xa0{moment.year}"
+
+
+def moments(seconds: list[float], are_clock: bool) -> list[str]:
+    """With the month in letters, so that a swap of day and month shows."""
+    known = {each: _moment(each) for each in seconds if not math.isnan(each)}
+    clock = "%H:%M:%S" if any(each.second for each in known.values()) else "%H:%M"
+    if not are_clock and all(each.time() == datetime.min.time() for each in known.values()):
+        clock = ""
+    texts = {
+        key: f"{'' if are_clock else day(each)} {each.strftime(clock)}".strip() for key, each in known.items()
+    }
+    return [texts.get(each, "–") for each in seconds]
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime(1970, 1, 1) + timedelta(seconds=round(min(max(seconds, _FIRST_SECOND), _LAST_SECOND)))
+
+
+def period(start: float, end: float) -> str:
+    """From seconds since 1970. It gives a date once if it can, and a time of day only if there is one."""
+    first, last = _moment(start), _moment(end)
+    clock = "%H:%M:%S" if first.second or last.second else "%H:%M"
+    dates = day(first), day(last)
+    if first.time() == last.time() == datetime.min.time():
+        return " to ".join(dict.fromkeys(dates))
+    again = "" if first.date() == last.date() else f"{dates[1]}\xa0"
+    return f"{dates[0]}\xa0{first:{clock}} to {again}{last:{clock}}"
+
+
 def r2(value: float | None) -> str:
     return ">0.999" if value is not None and 0.999 < value < 1 else number(value)
 
@@ -66,7 +127,9 @@ def cell(value: object) -> str:
     """A table's cell, with its digits cut short if it is a long decimal."""
     if value is None:
         return "–"
-    text = str(value)
+    text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if moment := _WHOLE_MINUTE.fullmatch(text):
+        return " ".join(moment.groups())
     text = f"{float(text):.6g}" if _LONG_DECIMAL.fullmatch(text) else shorten(text)
     return text.replace("-", "−") if _NEGATIVE.fullmatch(text) else text
 
@@ -77,7 +140,7 @@ def by_relevance(summary: Summary) -> list[tuple[str, float]]:
 
 
 def headline(summary: Summary) -> str:
-    """How good the model is, how it compares with plain SVR, and how many rows it distrusted."""
+    """How good the model is, how it compares with simpler ones, and how many rows it distrusted."""
     return " ".join(filter(None, [_accuracy(summary), _caution(summary), _distrust(summary)]))
 
 
@@ -91,17 +154,27 @@ def _accuracy(summary: Summary) -> str:
     )
 
 
+def rivals(summary: Summary) -> dict[str, Errors]:
+    """The simpler models that were measured on the same rows. Format 1 had no linear one."""
+    linear, svr = summary.metrics.linear, None if summary.method == "svr" else summary.metrics.svr
+    return {name: errors for name, errors in (("Linear model", linear), ("Plain SVR", svr)) if errors}
+
+
 def _comparison(summary: Summary) -> str:
-    if summary.method == "svr":
+    """With the linear model, which is what most people would use instead; or else with plain SVR."""
+    ours, linear = summary.metrics.model, summary.metrics.linear
+    if linear is None and summary.method == "svr":
         return "; it is a plain SVR, with no refinement"
-    ours, theirs = summary.metrics.model, summary.metrics.svr
+    rival, theirs = ("a linear model", linear) if linear else ("plain SVR", summary.metrics.svr)
     # The median leads, since bad rows do not move it and it owes nothing to our own verdicts.
     typical = _difference(ours.median_error, theirs.median_error, summary)
     overall = _difference(ours.trusted_rmse, theirs.trusted_rmse, summary)
-    text = f", {' '.join(typical)} than plain SVR" if typical else ", about the same as plain SVR"
+    text = f", {' '.join(typical)} than {rival}" if typical else f", about the same as {rival}"
     rows = summary.metrics.rows
+    if summary.metrics.measured_on == "later_rows":  # a row may have been predicted from several moments
+        rows = min(rows, summary.data.rows_used // 2 or 1)
     if typical and _could_be_chance(ours.median_error, theirs.median_error, rows):
-        text, typical = f"{text}, which on {rows:,} rows could be chance", None
+        text, typical = f"{text}, which could be chance", None
     if _could_be_chance(ours.trusted_rmse, theirs.trusted_rmse, rows):
         return text
     if overall and (not typical or overall[1] != typical[1]):

@@ -8,6 +8,7 @@ from rsvr.core.model.model import Model
 from rsvr.service.report.axes import Axis, extent
 from rsvr.service.report.chart import Chart
 from rsvr.service.report.dots import Dots
+from rsvr.service.report.logbook import Logbook
 from rsvr.service.report.phrases import by_relevance
 from rsvr.service.report.sweeps import Sweep, sweeps
 
@@ -23,8 +24,8 @@ _MOST_EPOCHS = 400
 
 def curve(model: Model, dots: Dots) -> Chart | None:
     """The model over the data, if one axis can show all that it depends on."""
-    X, summary = _typical_rows(model, dots), model.summary
-    sweep = sweeps(model.encoding, summary.features[0], X, _CURVE_STEPS)[0]
+    (X, flagged), summary = _typical_rows(model, dots), model.summary
+    sweep = sweeps(model.encoding, summary.features[0], X, flagged, _CURVE_STEPS)[0]
     if len(sweep.columns) < X.shape[1]:
         return None
     along = sweep.applied(X[:1])
@@ -36,10 +37,10 @@ def curve(model: Model, dots: Dots) -> Chart | None:
     chart = Chart(sweep.axis, Axis.of_numbers(summary.target, *scale), description)
     shape = sweep.grid.shape
     if len(dots):
-        _scatter_placed(chart, sweep.places, dots.target, dots.flagged)
+        chart.scatter(sweep.places, dots.target, dots.flagged)
     chart.band(sweep.grid, lower.reshape(shape), upper.reshape(shape), f"{_INTERVAL:.0%} interval")
     chart.line("model", sweep.grid, values.reshape(shape), "This model")
-    if summary.method != "svr":
+    if summary.method in ("rsvr", "arrbfn"):  # they are refinements of it
         chart.line("start", sweep.grid, model.start.predict(along).reshape(shape), "Plain SVR")
     return chart
 
@@ -57,21 +58,21 @@ def predicted_against_actual(model: Model, dots: Dots) -> Chart:
     return chart
 
 
-def effects(model: Model, dots: Dots) -> list[Chart]:
-    """The mean prediction as each main feature moves, on one scale, with the rows' errors around it."""
-    summary, X = model.summary, _typical_rows(model, dots)
+def effects(model: Model, dots: Dots, errors: Dots) -> list[Chart]:
+    """The mean prediction as each main feature moves, on one scale, with the `errors` around it."""
+    summary, (X, flagged) = model.summary, _typical_rows(model, dots)
     ranked = by_relevance(summary)[:_MOST_EFFECTS]
     main = [name for name, share in ranked if share >= _LEAST_RELEVANCE] or [ranked[0][0]]
-    moves = [sweep for name in main for sweep in sweeps(model.encoding, name, X, _EFFECT_STEPS)][
-        :_MOST_EFFECTS
-    ]
+    both = np.r_[errors.X, X], np.r_[errors.flagged, flagged]
+    moves = [sweep for name in main for sweep in sweeps(model.encoding, name, *both, _EFFECT_STEPS)]
+    moves = moves[:_MOST_EFFECTS]
 
     background = X[spread_rows(len(X), _BACKGROUND_ROWS)]
     means = [_mean_prediction(model, sweep, background) for sweep in moves]
-    trusted = np.flatnonzero(~dots.flagged)
+    trusted = np.flatnonzero(~errors.flagged)
     shown = trusted[spread_rows(len(trusted), _EFFECT_DOTS)]
     heights = [
-        np.interp(sweep.places[shown], sweep.grid.ravel(), mean.ravel()) + dots.residual[shown]
+        np.interp(sweep.places[shown], sweep.grid.ravel(), mean.ravel()) + errors.residual[shown]
         for sweep, mean in zip(moves, means, strict=True)
     ]
     everything = np.concatenate([*heights, *(mean.ravel() for mean in means)])
@@ -79,31 +80,42 @@ def effects(model: Model, dots: Dots) -> list[Chart]:
 
     charts = []
     for sweep, mean, height in zip(moves, means, heights, strict=True):
-        chart = Chart(sweep.axis, y, f"The effect of {sweep.axis.title} on {summary.target}")
-        _scatter_placed(chart, sweep.places[shown], height, dots.flagged[shown])
+        chart = Chart(
+            sweep.axis, y, f"The effect of {sweep.axis.title} on {summary.target}", sweep.axis.title
+        )
+        # The levels that share the last place have no mean to stand around.
+        on_curve = ~(sweep.places[shown] > sweep.grid.max()) | (sweep.axis.kind != "names")
+        chart.scatter(sweep.places[shown][on_curve], height[on_curve], errors.flagged[shown][on_curve])
         chart.line("model", sweep.grid, mean)
         charts.append(chart)
     return charts
 
 
-def residuals(dots: Dots) -> list[Chart]:
-    """By prediction, which shows uneven noise, and in the file's order, which shows runs of faults."""
+def residuals(dots: Dots, log: Logbook) -> list[Chart]:
+    """By prediction, which shows uneven noise, and in order, which shows runs of faults."""
     y = Axis.of_numbers("Actual − predicted", *extent(dots.residual[~dots.flagged], dots.residual, reach=8))
+    places = log.places[dots.rows]
     across = [
         (Axis.of_numbers("Prediction", *extent(dots.prediction)), dots.prediction),
-        (Axis.of_numbers("Row", dots.rows[0], dots.rows[-1], whole=True), dots.rows.astype(np.float64)),
+        (
+            log.axis(
+                *extent(log.places[log.drawable] if np.isnan(places).all() else places[~np.isnan(places)])
+            ),
+            places,
+        ),
     ]
     charts = []
-    for x, places in across:
+    for x, along in across:
         chart = Chart(x, y, f"Residuals by {x.title.lower()}")
-        chart.scatter(places, dots.residual, dots.flagged)
+        chart.scatter(along, dots.residual, dots.flagged)
         chart.line("guide", np.array([x.low, x.high]), np.zeros(2))
         charts.append(chart)
     return charts
 
 
 def learning(model: Model) -> list[Chart]:
-    history = model.summary.history
+    """The rounds of `auto` each weigh other rows under another prior, so their costs make no curve."""
+    history = [] if model.summary.method == "auto" else model.summary.history
     series = {
         "Robust cost": np.array([epoch.cost for epoch in history], dtype=np.float64),
         "RMSE on the test rows": np.array([epoch.test_rmse for epoch in history], dtype=np.float64),
@@ -124,22 +136,17 @@ def learning(model: Model) -> list[Chart]:
     return charts
 
 
-def _typical_rows(model: Model, dots: Dots) -> Floats:
-    """An imported model has no training rows, but it keeps a few landmarks among them."""
+def _typical_rows(model: Model, dots: Dots) -> tuple[Floats, Mask]:
+    """Their X and their flags. An imported model has no rows, but it keeps a few landmarks among them."""
     domain = model.judge.domain
     if len(dots):
-        return dots.X
+        return dots.X, dots.flagged
     X = np.zeros((domain.landmarks.shape[1], model.encoding.width))
     X[:, domain.columns] = domain.low + domain.width * domain.landmarks.T
-    return X
+    return X, np.zeros(len(X), dtype=np.bool_)
 
 
 def _mean_prediction(model: Model, sweep: Sweep, background: Floats) -> Floats:
     predictions = model.function.predict(sweep.applied(background))
     means: Floats = predictions.reshape(*sweep.grid.shape, len(background)).mean(axis=-1)
     return means
-
-
-def _scatter_placed(chart: Chart, x: Floats, y: Floats, flagged: Mask) -> None:
-    placed = ~np.isnan(x)
-    chart.scatter(x[placed], y[placed], flagged[placed])

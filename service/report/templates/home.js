@@ -1,144 +1,172 @@
-const $ = (id) => document.getElementById(id);
-const fields = $("form").elements;
-let file = null;
-let job = null;
-let upload = new AbortController();
+const POLL_MILLISECONDS = 2000;
+let stop = () => {}; // what Cancel does just now
 
-async function call(url, options) {
-  const reply = await fetch(url, options);
-  const body = await reply.json().catch(() => ({}));
-  if (!reply.ok) throw new Error(body.detail ?? body.error ?? `The service answered ${reply.status}.`);
-  return body;
-}
+// Reading the file
 
-// Sends the file, with the options that are filled in under `parent`. A newer upload ends an older one.
-function send(path, parent) {
-  const options = [...parent.querySelectorAll("[name]")].filter((field) => field.value);
-  const query = new URLSearchParams(options.map((field) => [field.name, field.value]));
-  upload.abort();
-  upload = new AbortController();
-  const headers = { "Content-Type": "application/octet-stream" };
-  return call(`${path}?${query}`, { method: "POST", body: file, headers, signal: upload.signal });
-}
-
-function showError(message) {
-  $("error").textContent = message;
-  $("error").hidden = !message;
-  if ([...$("reading").querySelectorAll("[name]")].some((field) => message.includes(field.name))) {
-    $("reading").open = true;
+async function read() {
+  showError("");
+  $("preview").ariaBusy = "true";
+  try {
+    const preview = JSON.parse(await sendLatest("preview", columnQuery()));
+    const targetMoved = $("preview").querySelector(".target")?.textContent !== preview.target;
+    if (!fields.name.value) await suggestName(preview.target);
+    showPreview(preview);
+    if (targetMoved) scrollToTarget();
+    if (preview.problem) showError(preview.problem);
+  } catch (error) {
+    if (error.name === "AbortError") return;
+    if ($("choices").hidden) $("file-facts").textContent = "Choose another file, or set a reading option";
+    fail(error, read);
   }
+  $("preview").ariaBusy = "false";
 }
+
+function readAfresh() {
+  $("choices").hidden = true;
+  $("preview").replaceChildren();
+  $("file-facts").textContent = "Reading…";
+  read();
+}
+
+// Naming the model
+
+function asName(text) {
+  const plain = text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  return /[a-z]/.test(plain) ? plain.match(/[a-z0-9]+/g).join("_").slice(0, 40) : "";
+}
+
+async function suggestName(target) {
+  const stem = file.name.replace(/(\.[a-z0-9]+)?(\.gz)?$/i, "");
+  const digits = stem.match(/[0-9]+/g)?.join("_").slice(0, 30) ?? new Date().toISOString().slice(0, 10);
+  const name = asName(stem) || asName(target) || `fit_${digits}`;
+  const { free } = await call(`naming?${new URLSearchParams({ name })}`);
+  fields.name.value = free;
+  showNameNote(free === name ? "" : `The name ${name} is taken. Enter it here if this is a new version of that model.`);
+}
+
+function showNameNote(note, replaces = false) {
+  $("name-note").textContent = note;
+  $("taken").hidden = !note;
+  $("promotion").hidden = !replaces;
+}
+
+// Gives whether the fit would replace something that the user has not been told of.
+async function checkName() {
+  const name = fields.name.value;
+  const { live, is_fitting } = await call(`naming?${new URLSearchParams({ name })}`);
+  if (name !== fields.name.value) return false;
+  const note = live
+    ? `This fit will replace the live version of ${name}: version ${live.version}, which predicts ${live.target}. That version is kept.`
+    : is_fitting ? `Another fit of ${name} is under way, and this one will replace it.` : "";
+  const isNews = note && note !== $("name-note").textContent;
+  showNameNote(note, Boolean(note));
+  return isNews;
+}
+
+// Fitting
 
 function showProgress(stage, fraction) {
   $("running").hidden = !stage;
-  $("choices").disabled = $("file").disabled = Boolean(stage);
+  for (const id of ["choices", "file", "sheet-list"]) $(id).disabled = Boolean(stage);
   $("stage").textContent = stage;
   if (fraction === undefined) $("progress").removeAttribute("value");
   else $("progress").value = fraction;
 }
 
-function fail(error) {
+function end(error) {
   showProgress("");
-  if (error.name !== "AbortError") showError(error.message);
+  fail(error.name === "AbortError" ? new Error("The fit was cancelled.") : error, fit);
+  refreshLists();
 }
 
-function markTarget() {
-  for (const cell of $("preview").querySelectorAll("th, td")) {
-    cell.classList.toggle("target", cell.cellIndex === fields.target.selectedIndex);
-  }
-  const { offsetLeft, offsetWidth } = $("preview").querySelector(".target");
-  const pane = $("preview").parentElement;
-  pane.scrollLeft = offsetLeft + offsetWidth / 2 - pane.clientWidth / 2;
-}
+const cancel = (id) => call(`jobs/${id}/cancel`, { method: "POST" });
 
-function showPreview({ columns, rows, head }) {
-  const numeric = columns.filter((_, place) => head.some((line) => /^[^\p{L}]*\d[^\p{L}]*$/u.test(line[place])));
-  const chosen = columns.includes(fields.target.value) ? fields.target.value : numeric.at(-1) ?? columns.at(-1);
-  fields.target.replaceChildren(...columns.map((name) => new Option(name, name, false, name === chosen)));
-  $("preview").replaceChildren();
-  for (const [section, tag, lines] of [["createTHead", "th", [columns]], ["createTBody", "td", head]]) {
-    const part = $("preview")[section]();
-    for (const line of lines) {
-      const cells = line.map((text) => Object.assign(document.createElement(tag), { textContent: text }));
-      part.insertRow().append(...cells);
-    }
-  }
-  $("file-facts").textContent = `${rows.toLocaleString("en")} rows, ${columns.length} columns`;
-  $("choices").hidden = false;
-  markTarget();
-}
-
-async function read() {
-  showError("");
-  $("choices").hidden = true;
-  $("file-facts").textContent = "Reading…";
-  try {
-    showPreview(await send("preview", $("reading")));
-  } catch (error) {
-    if (error.name === "AbortError") return;
-    $("file-facts").textContent = "Choose another file, or set a reading option";
-    fail(error);
-  }
-}
-
-function choose(chosen) {
-  if (!chosen || $("file").disabled) return;
-  file = chosen;
-  $("file").value = ""; // so that the same file, once mended, can be chosen again
-  $("form").reset();
-  fields.target.replaceChildren();
-  const words = file.name.replace(/(\.[a-z0-9]+)?(\.gz)?$/i, "").match(/[a-z0-9]+/gi) ?? ["model"];
-  fields.name.value = words.join("_").toLowerCase().slice(0, 40);
-  $("file-name").textContent = file.name;
-  $("drop").classList.add("filled");
-  $("reading").hidden = false;
-  read();
-}
-
-function watch() {
-  const events = new EventSource(`jobs/${job.id}/events`);
+function watch({ id }, isUnwanted) {
+  stop = () => {
+    isUnwanted = true;
+    cancel(id).catch((error) => fail(error, stop));
+  };
+  if (isUnwanted) stop();
+  const events = new EventSource(`jobs/${id}/events`);
   events.onmessage = ({ data }) => {
-    job = JSON.parse(data);
+    const job = JSON.parse(data);
     showProgress(job.status === "queued" ? "queued" : job.progress.stage, job.progress.fraction);
     if (job.status === "queued" || job.status === "running") return;
     events.close();
-    if (job.status === "succeeded") location.assign(`models/${job.model}:${job.version}/report`);
-    else fail(new Error(job.error ?? "The fit was cancelled."));
+    if (job.status !== "succeeded") end(new Error(job.error ?? "The fit was cancelled."));
+    else if (isUnwanted) end(new Error(`The fit had already ended, as version ${job.version} of ${job.model}.`));
+    else location.assign(`models/${job.model}:${job.version}/report`);
   };
   // The browser reconnects by itself after a break, and gives up only when it is refused.
   events.onerror = () => {
     if (events.readyState !== EventSource.CLOSED) return;
-    fail(new Error("The service stopped reporting. If the fit ends, its model will be listed here."));
+    end(new Error("The service stopped reporting. The lists below show what became of the fit."));
   };
 }
 
-$("form").onsubmit = async (event) => {
-  event.preventDefault();
+async function fit() {
   if ($("choices").hidden || $("choices").disabled) return;
-  job = null;
+  const request = new XMLHttpRequest();
+  let [isSent, isUnwanted] = [false, false];
+  request.upload.onprogress = ({ loaded, total }) => isUnwanted || showProgress("uploading", loaded / total);
+  request.upload.onload = () => {
+    isSent = true;
+    showProgress("checking");
+  };
+  // Once the whole file is there, a job may exist, and only the reply tells which to cancel.
+  stop = () => {
+    isUnwanted = true;
+    showProgress("cancelling");
+    if (!isSent) request.abort();
+  };
   showError("");
   showProgress("uploading");
   try {
-    job = await send("fit", $("form"));
-    watch();
+    if (await checkName()) return showProgress("");
+    if (isUnwanted) throw new DOMException("", "AbortError");
+    const query = new URLSearchParams([...columnQuery(), ...filledIn(["name", "method"]), ...shapeOptions()]);
+    if (!$("promotion").hidden) query.set("promote", fields.promote.checked);
+    const job = JSON.parse(await send("fit", query, request));
+    watch(job, isUnwanted);
   } catch (error) {
-    fail(error);
+    end(error);
   }
-};
-$("cancel").onclick = () => (job ? call(`jobs/${job.id}/cancel`, { method: "POST" }).catch(fail) : upload.abort());
-$("file").onchange = () => choose($("file").files[0]);
-$("reading").onchange = () => $("file").disabled || read();
-fields.target.onchange = markTarget;
+}
 
-document.ondragover = (event) => {
+// The lists
+
+async function refreshLists() {
+  const text = await fetch(location.href).then((reply) => reply.text(), () => "");
+  const fresh = new DOMParser().parseFromString(text, "text/html");
+  for (const id of ["fits", "models"]) {
+    const list = fresh.getElementById(id);
+    if (list && !list.isEqualNode($(id))) $(id).replaceWith(list);
+  }
+}
+
+setInterval(() => document.hidden || !document.querySelector("[data-job]") || refreshLists(), POLL_MILLISECONDS);
+document.onclick = ({ target }) => target.dataset.job && cancel(target.dataset.job).then(refreshLists, fail);
+
+takeFiles((isNew) => {
+  if (isNew) {
+    forgetColumns();
+    $("sheets").hidden = true;
+    $("shape").disabled = false;
+  }
+  readAfresh();
+});
+$("form").onsubmit = (event) => {
   event.preventDefault();
-  $("drop").classList.add("over");
+  fit();
 };
-document.ondragleave = () => $("drop").classList.remove("over");
-document.ondrop = (event) => {
-  event.preventDefault();
-  $("drop").classList.remove("over");
-  choose(event.dataTransfer.files[0]);
+$("cancel").onclick = () => stop();
+$("reading").onchange = () => $("file").disabled || readAfresh();
+$("sheet-list").onchange = () => {
+  fields.sheet.value = $("sheet-list").value;
+  readAfresh();
 };
+fields.target.onchange = fields.time.onchange = fields.group.onchange = read;
+fields.method.onchange = () => ($("shape").disabled = fields.method.value !== "auto");
+fields.name.oninput = () => checkName().catch((error) => showNameNote(fields.name.value && error.message));
 // The back button can restore this page as it was left, with a stale list and a finished bar.
 window.onpageshow = (event) => event.persisted && location.reload();

@@ -10,7 +10,13 @@ BASIC = ("anyone", "full-secret")
 def test_each_route_asks_for_the_key_that_it_should(keyed):
     paths = keyed.http.get("/openapi.json").json()["paths"]
     documented = [(path, method) for path in paths for method in paths[path]]
-    for path, method in [*documented, ("/", "get"), ("/preview", "post")]:
+    for path, method in [
+        *documented,
+        ("/", "get"),
+        ("/preview", "post"),
+        ("/naming", "get"),
+        ("/models/default/check", "post"),
+    ]:
         url = re.sub(r"\{\w+\}", "1", path)
         without, predicting, full = (
             keyed.http.request(method, url, headers=headers).status_code

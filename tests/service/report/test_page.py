@@ -1,17 +1,24 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from rsvr.core.formats.archive import load_model
+from rsvr.core.model.summary import Event
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import table_from_columns
 from rsvr.core.training import train
 from rsvr.service.report import phrases, plots
 from rsvr.service.report.dots import Dots
-from rsvr.service.report.page import render_report
+from rsvr.service.report.listings import WorstRows, largest_events
+from rsvr.service.report.logbook import Logbook
+from rsvr.service.report.over_time import OverTime
+from rsvr.service.report.page import render_report, render_scores
 
 RANDOM = np.random.default_rng(0)
 X = np.linspace(0, 6, 80)
@@ -29,6 +36,7 @@ TABLES = {
     "a time of day": {"when": [f"{row // 4:02}:{row % 4 * 15:02}" for row in range(80)], "y": WAVE},
     "a constant target": {"x": X, "y": np.full(80, 4.0)},
     "a target of zeros": {"x": X, "group": GROUPS, "y": np.zeros(80)},
+    "gaps in time": {"when": [None, *HOURS[1:80]], "x": X, "y": SPOILED},
     "two rows": {"x": [0, 1], "y": [3, 5]},
     "missing targets": {"x": X, "y": np.where(X > 5, np.nan, WAVE)},
     "a huge sentinel": {"x": np.where(X == 0, -1e30, X), "y": np.where(X == 6, 1e30, WAVE)},
@@ -42,6 +50,11 @@ def fitted(columns, target="y", **options):
     return trained.model, (table, trained.verdicts)
 
 
+def effects(model, training):
+    dots = Dots.of(model, *training)
+    return plots.effects(model, dots, dots)
+
+
 @pytest.fixture(scope="module")
 def wave():
     return fitted(TABLES["one feature"])
@@ -50,6 +63,7 @@ def wave():
 @pytest.mark.parametrize("name", TABLES)
 def test_any_model_has_a_report_with_or_without_its_rows(name):
     model, training = fitted(TABLES[name], method="svr")
+    assert not re.search(r"\b(nan|inf|None)\b", render_scores(model, training[0], model.score(training[0])))
     for rows in (training, None):
         page = render_report(model, "m", rows)
         assert '<path class="model" d="M' in page
@@ -62,15 +76,17 @@ def test_a_wild_row_is_listed_and_does_not_flatten_the_curve(wave):
     chart = plots.curve(model, Dots.of(model, *training))
     assert -2 < chart.y.low < -1 < 1 < chart.y.high < 2
     assert chart.pinned == 1
-    assert set(chart.legend) == {"trusted", "flagged", "band", "model", "start"}
-    assert re.search(r'>33</th>\s*<td class="bad">9,000<', render_report(model, "m", training))
+    assert set(chart.legend) == {"trusted", "flagged", "band", "model"}
+    assert re.search(
+        r'(?s)>33</th>.{,200}bad">9,000<.{,300}>(Unit slip|Spike)<', render_report(model, "m", training)
+    )
 
 
 def test_an_effect_follows_its_own_feature():
     a, b = RANDOM.uniform(0, 1, (2, 200))
     model, training = fitted({"b": b, "a": a, "y": 10 * a - 4 * b}, method="svr", params={"kernel": "linear"})
     rises = {}
-    for chart in plots.effects(model, Dots.of(model, *training)):
+    for chart in effects(model, training):
         heights = [float(place.split(",")[1]) for place in dict(chart.marks)["model"].split()]
         rises[chart.x.title] = (heights[0] - heights[-1]) / 1000 * (chart.y.high - chart.y.low)
     assert list(rises) == ["a", "b"]
@@ -79,7 +95,7 @@ def test_an_effect_follows_its_own_feature():
 
 def test_a_short_cycle_gets_a_chart_of_its_own():
     model, training = fitted(TABLES["a time with cycles"], method="svr")
-    titles = [chart.x.title for chart in plots.effects(model, Dots.of(model, *training))]
+    titles = [chart.x.title for chart in effects(model, training)]
     assert titles == ["when", "when: time of day", "when: day of the week"]
 
 
@@ -111,9 +127,12 @@ def test_pages_drawn_at_once_are_the_same(wave):
 @pytest.mark.parametrize(
     ("ours", "words"),
     [
-        ({"median_error": 0.6, "trusted_rmse": 1.5}, "error of 0.6, 40% less than plain SVR. It distrusted"),
-        ({"median_error": 1.01, "trusted_rmse": 2.0}, "about the same as plain SVR. It distrusted"),
-        ({"median_error": 1.25, "trusted_rmse": 3.0}, "25% more than plain SVR. It distrusted"),
+        (
+            {"median_error": 0.6, "trusted_rmse": 1.5},
+            "error of 0.6, 40% less than a linear model. It distrusted",
+        ),
+        ({"median_error": 1.01, "trusted_rmse": 2.0}, "about the same as a linear model. It distrusted"),
+        ({"median_error": 1.25, "trusted_rmse": 3.0}, "25% more than a linear model. It distrusted"),
         ({"median_error": 0.5, "trusted_rmse": 3.0}, "though its RMSE on trusted rows is 50% more"),
         ({"median_error": 1.0, "trusted_r2": -0.2}, "no better than one fixed guess"),
     ],
@@ -123,7 +142,7 @@ def test_the_opening_is_honest(wave, ours, words):
     theirs = summary.metrics.svr.model_copy(
         update={"median_error": 1.0, "trusted_rmse": 2.0, "trusted_r2": 0.9}
     )
-    metrics = summary.metrics.model_copy(update={"svr": theirs, "model": theirs.model_copy(update=ours)})
+    metrics = summary.metrics.model_copy(update={"linear": theirs, "model": theirs.model_copy(update=ours)})
     metrics = metrics.model_copy(update={"rows": 10_000})
     assert words in phrases.headline(summary.model_copy(update={"metrics": metrics}))
 
@@ -133,15 +152,88 @@ def test_a_small_difference_on_few_rows_is_called_chance_whichever_way_it_goes(w
     summary = wave[0].summary
     sides = {
         side: summary.metrics.svr.model_copy(update={"median_error": value})
-        for side, value in (("model", error), ("svr", 1.0))
+        for side, value in (("model", error), ("linear", 1.0))
     }
     metrics = summary.metrics.model_copy(update={**sides, "rows": 20})
     headline = phrases.headline(summary.model_copy(update={"metrics": metrics}))
-    assert ("on 20 rows could be chance" in headline) == chance
+    assert ("which could be chance" in headline) == chance
 
 
-def test_training_rows_that_flatter_the_model_are_called_so():
-    noise = {"x": X, "y": np.random.default_rng(1).normal(size=80)}
-    for tau, flattering in ((0.01, True), (100, False)):
-        model, training = fitted(noise, method="svr", params={"tau": tau, "C": 10})
-        assert ("The model has seen these rows" in render_report(model, "m", training)) == flattering
+def test_a_memorised_fit_draws_no_perfect_line():
+    noise = {"x": X, "z": X % 1, "y": np.random.default_rng(1).normal(size=80)}
+    model, (table, verdicts) = fitted(noise, method="svr", params={"tau": 0.01, "C": 100, "epsilon": 0.001})
+    assert np.abs(verdicts.residual).max() < 0.05
+    assert Dots.held_out(model, table, verdicts, with_flagged=True).residual.std() > 0.7
+    assert "has seen these rows" not in render_report(model, "m", (table, verdicts))
+
+    page = render_report(model, "m", (table, replace(verdicts, held_out=None)))  # as format 1 stored them
+    assert "has seen these rows" in section(page, "agreement")
+    assert "had not seen" not in section(page, "agreement") + section(page, "residuals")
+
+
+def section(page, name):
+    return re.search(f'(?s)<section id="{name}">.*?</section>', page)[0]
+
+
+def test_a_model_of_format_1_claims_no_figure_that_it_lacks():
+    model = load_model((Path(__file__).parents[2] / "fixtures/format_1/power.rsvr").read_bytes())
+    page = render_report(model, "m", None)
+    assert "plain SVR" in phrases.headline(model.summary)
+    assert not re.search("(?i)linear model|interval held|On later rows", page)
+    assert "held out at random, not of later rows" in page
+
+
+def test_only_a_refinement_has_a_learning_curve(wave):
+    assert "Learning curve" not in render_report(wave[0], "m", None)
+    model, _ = fitted(TABLES["one feature"], method="rsvr", params={"epochs": 5})
+    assert '<path class="model"' in section(render_report(model, "m", None), "learning")
+
+
+def test_the_flagged_rows_share_of_the_total_is_given():
+    model, training = fitted({"x": X, "y": np.where(np.arange(80) % 20 == 7, 191.0, 10 + WAVE)})
+    assert "5.0% of the rows, with 50% of the total" in render_report(model, "m", training)
+
+
+def test_a_dilution_series_stands_evenly_on_its_axis():
+    doses = np.repeat([0.1, 1, 10, 100, 1000], 3)
+    model, training = fitted({"dose": doses, "y": doses / (doses + 10)}, method="svr")
+    axis = plots.curve(model, Dots.of(model, *training)).x
+    assert list(axis.ticks.values()) == ["0.1", "1", "10", "100", "1,000"]
+    assert np.diff(axis.share(np.unique(doses))) == pytest.approx(0.223, abs=0.01)
+
+
+def with_flags(verdicts, flagged, **others):
+    return replace(verdicts, outlier=flagged, score=np.where(flagged, 9.0, 0.1), **others)
+
+
+def test_no_flagged_row_is_hidden_among_many_levels():
+    model, (table, verdicts) = fitted(
+        {"unit": [f"u{row % 30}" for row in range(300)], "y": np.arange(300) % 30}, method="svr"
+    )
+    verdicts = with_flags(verdicts, np.arange(300) >= 280)
+    chart = plots.curve(model, Dots.of(model, table, verdicts))
+    assert sum(path.count("M") for style, path in chart.marks if style == "flagged") == 20
+    assert list(chart.x.ticks.values())[-1] == "15 others"
+
+
+def test_a_log_of_many_machines_shows_every_flagged_row_and_event_by_the_local_clock():
+    stamps = [f"{time:%Y-%m-%dT%H:%M}+02:00" for time in HOURS[:20] for _ in range(15)]
+    columns = {"when": stamps, "machine": [f"m{row % 15}" for row in range(300)], "y": np.arange(300) % 15}
+    model, (table, verdicts) = fitted(columns, method="svr")
+    outage = np.arange(14, 100, 15)
+    start, end = (datetime.fromisoformat(stamps[row]) for row in outage[[0, -1]])
+    event = Event(
+        first_row=14, last_row=89, start=start, end=end, group="m14", reason="stuck", rows=6, excess=-84
+    )
+    flagged = np.isin(np.arange(300), outage) | (np.arange(300) >= 285)
+    log = Logbook.of(model.encoding, table, with_flags(verdicts, flagged, events=[event]))
+
+    charts = OverTime.of(log, "y").charts
+    assert (len(charts), charts[0].title, charts[-1].title) == (12, "m14", "The mean of 4 others")
+    assert sum(chart.dot_count for chart in charts) == flagged.sum()
+    assert ["event" in chart.legend for chart in charts] == [True] + 11 * [False]
+    [listed] = largest_events(log)
+    assert (listed.when.replace("\xa0", " "), listed.flagged) == ("4 Mar 2024 00:00 to 5 Mar 2024 01:00", 6)
+    worst = WorstRows.of(model, table, log)
+    assert worst.columns == ["when", "machine"]
+    assert sum(row.row in outage for row in worst.rows) == 3

@@ -1,0 +1,69 @@
+"""Judged rows as a log: where each stands in time, and which machine it is from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rsvr.core.common.arrays import Floats, Indices, Mask
+from rsvr.core.features.columns import CategoryColumn, Column, TimeColumn
+from rsvr.core.features.encoding import Encoding
+from rsvr.core.model.summary import Event
+from rsvr.core.model.verdicts import Verdicts
+from rsvr.core.tables import Table
+from rsvr.core.tables.times import DAY
+from rsvr.service.report.axes import Axis
+
+
+@dataclass(frozen=True)
+class Logbook:
+    verdicts: Verdicts
+    time: Column | None
+    places: Floats
+    """Each row's time, as the local clock shows it; or with no time, its number."""
+    series: Indices
+    names: list[str | None]
+    """Of the series, as events give them. The last is for rows of no known machine."""
+
+    @classmethod
+    def of(cls, encoding: Encoding, table: Table, verdicts: Verdicts) -> "Logbook":
+        order, timeline = encoding.order(table, lenient=True), encoding.timeline
+        time, machine = encoding.column(timeline.time), encoding.column(timeline.series)
+        if order.times is None or np.isnan(order.times + verdicts.target).all():
+            time, places = None, np.arange(len(table), dtype=np.float64)
+        else:
+            places = time.local_times(order.times) if isinstance(time, TimeColumn) else order.times
+        if order.series is None or not isinstance(machine, CategoryColumn):
+            return cls(verdicts, time, places, np.zeros(len(table), dtype=np.int64), [None])
+        return cls(verdicts, time, places, order.series, [*machine.levels, None])
+
+    @property
+    def has_dates(self) -> bool:
+        return isinstance(self.time, TimeColumn) and not self.time.clock
+
+    @property
+    def drawable(self) -> Mask:
+        return np.asarray(np.isfinite(self.places) & np.isfinite(self.verdicts.residual))
+
+    def axis(self, low: float, high: float) -> Axis:
+        if self.time is None:
+            return Axis.of_numbers("Row", low, high, whole=True)
+        if self.has_dates:
+            return Axis.of_times(self.time.name, low, high)
+        if isinstance(self.time, TimeColumn) and high <= DAY:
+            return Axis.of_clock(self.time.name)
+        return Axis.of_numbers(self.time.name, low, high)
+
+    def span(self, event: Event) -> Floats:
+        """The places of its start and its end."""
+        if event.start and event.end and isinstance(self.time, TimeColumn):
+            return self.time.local_times(np.array([event.start.timestamp(), event.end.timestamp()]))
+        return np.sort(self.places[[event.first_row, event.last_row]])
+
+    def rows_of(self, event: Event) -> Indices:
+        rows, (start, end) = np.arange(event.first_row, event.last_row + 1), self.span(event)
+        own = (self.series[rows] == self.series[event.first_row]) & ~np.isnan(self.verdicts.target[rows])
+        # An event's ends are kept to the microsecond.
+        slack = 1e-5 * self.has_dates
+        return np.asarray(
+            rows[own & (start - slack <= self.places[rows]) & (self.places[rows] <= end + slack)]
+        )
