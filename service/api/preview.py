@@ -105,6 +105,10 @@ def _describe(name: str, head: Table, encoding: Encoding | None) -> dict[str, An
         cells = phrases.moments(moments.tolist(), column.clock)
     elif column and column.kind == "number":
         cells = _as_numbers(encoding.read(column, head, lenient=True))
+    elif column and column.kind == "category":
+        levels = encoding.read(column, head, lenient=True).astype(np.int64)
+        names = [[*column.levels, cell][level] for level, cell in zip(levels, cells, strict=True)]
+        cells = [phrases.cell(name or None) for name in names]
     use = column.kind if column and name in encoding.features else "ignore"
     return {"name": name, "use": use, "note": encoding.notes[name], "cells": cells}
 

@@ -58,9 +58,10 @@ class Chart:
         self.line("band", np.hstack([x, x[..., ::-1]]), np.hstack([lower, upper[..., ::-1]]), label)
 
     def trace(self, style: Style, x: Floats, y: Floats, gap: float, label: str) -> None:
-        """A line that breaks at steps of over `gap` times the usual one. A lone point shows as a dot."""
+        """A line that breaks at plain gaps, of over `gap` usual steps. A lone point shows as a dot."""
         steps, shares = np.diff(x), np.stack([self.x.share(x), self.y.share(y)], axis=-1)
-        strokes = np.split(shares, np.flatnonzero(steps > gap * np.median(steps)) + 1 if len(steps) else [])
+        longest = max(gap * np.median(steps), _EDGE * (self.x.high - self.x.low)) if len(steps) else 0
+        strokes = np.split(shares, np.flatnonzero(steps > longest) + 1)
         self._add(style, "".join(f"M{' '.join(_places(each))}h.01" for each in strokes if len(each)), label)
 
     def stretch(self, start: float, end: float, label: str) -> None:

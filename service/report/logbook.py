@@ -1,6 +1,7 @@
 """Judged rows as a log: where each stands in time, and which machine it is from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import Table
 from rsvr.core.tables.times import DAY
 from rsvr.service.report.axes import Axis
+
+_SLACK = 1e-5  # in seconds: an event's ends are rounded to the microsecond
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Logbook:
     def has_dates(self) -> bool:
         return isinstance(self.time, TimeColumn) and not self.time.clock
 
-    @property
+    @cached_property
     def drawable(self) -> Mask:
         return np.asarray(np.isfinite(self.places) & np.isfinite(self.verdicts.residual))
 
@@ -60,10 +63,17 @@ class Logbook:
         return np.sort(self.places[[event.first_row, event.last_row]])
 
     def rows_of(self, event: Event) -> Indices:
-        rows, (start, end) = np.arange(event.first_row, event.last_row + 1), self.span(event)
-        own = (self.series[rows] == self.series[event.first_row]) & ~np.isnan(self.verdicts.target[rows])
-        # An event's ends are kept to the microsecond.
-        slack = 1e-5 * self.has_dates
-        return np.asarray(
-            rows[own & (start - slack <= self.places[rows]) & (self.places[rows] <= end + slack)]
-        )
+        rows, series, places = self._in_order
+        own = self.series[event.first_row]
+        first, end = np.searchsorted(series, [own, own + 1])
+        start, stop = self.span(event) + self.has_dates * np.array([-_SLACK, _SLACK])
+        places = places[first:end]
+        rows = rows[first:end][np.searchsorted(places, start) : np.searchsorted(places, stop, "right")]
+        return rows[(event.first_row <= rows) & (rows <= event.last_row)]
+
+    @cached_property
+    def _in_order(self) -> tuple[Indices, Indices, Floats]:
+        """The drawable rows by series and then by time, with their series and their places."""
+        rows = np.flatnonzero(self.drawable)
+        rows = rows[np.lexsort([self.places[rows], self.series[rows]])]
+        return rows, self.series[rows], self.places[rows]

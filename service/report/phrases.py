@@ -36,7 +36,7 @@ ERRORS = {
 }
 
 _LONG_DECIMAL = re.compile(r"-?\d{1,4}\.\d{7,}(e[-+]\d\d)?")
-_WHOLE_MINUTE = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d):00(?:\.0+)?")
+_WHOLE_MINUTE = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(?::00(?:\.0+)?)?")
 _NEGATIVE = re.compile(r"-[\d.,]+")
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1 to 9999
 _SAME = 0.03  # errors closer than this share are called equal

@@ -7,9 +7,16 @@ async function read() {
   showError("");
   $("preview").ariaBusy = "true";
   try {
-    const preview = JSON.parse(await sendLatest("preview", columnQuery()));
+    const reply = sendLatest("preview", columnQuery());
+    const own = reading;
+    const preview = JSON.parse(await reply);
+    const suggestion = fields.name.value ? null : await suggestName(preview.target);
+    if (own !== reading) return;
+    if (suggestion) {
+      fields.name.value = suggestion.name;
+      showNameNote(suggestion.note);
+    }
     const targetMoved = $("preview").querySelector(".target")?.textContent !== preview.target;
-    if (!fields.name.value) await suggestName(preview.target);
     showPreview(preview);
     if (targetMoved) scrollToTarget();
     if (preview.problem) showError(preview.problem);
@@ -40,8 +47,8 @@ async function suggestName(target) {
   const digits = stem.match(/[0-9]+/g)?.join("_").slice(0, 30) ?? new Date().toISOString().slice(0, 10);
   const name = asName(stem) || asName(target) || `fit_${digits}`;
   const { free } = await call(`naming?${new URLSearchParams({ name })}`);
-  fields.name.value = free;
-  showNameNote(free === name ? "" : `The name ${name} is taken. Enter it here if this is a new version of that model.`);
+  const note = free === name ? "" : `The name ${name} is taken. Enter it here if this is a new version of that model.`;
+  return { name: free, note };
 }
 
 function showNameNote(note, replaces = false) {
@@ -68,6 +75,7 @@ async function checkName() {
 function showProgress(stage, fraction) {
   $("running").hidden = !stage;
   for (const id of ["choices", "file", "sheet-list"]) $(id).disabled = Boolean(stage);
+  $("reading").inert = Boolean(stage);
   $("stage").textContent = stage;
   if (fraction === undefined) $("progress").removeAttribute("value");
   else $("progress").value = fraction;
@@ -160,7 +168,7 @@ $("form").onsubmit = (event) => {
   fit();
 };
 $("cancel").onclick = () => stop();
-$("reading").onchange = () => $("file").disabled || readAfresh();
+$("reading").onchange = readAfresh;
 $("sheet-list").onchange = () => {
   fields.sheet.value = $("sheet-list").value;
   readAfresh();
