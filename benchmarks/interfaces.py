@@ -5,6 +5,7 @@ python -m benchmarks.interfaces [--rows 50 5000 500000]
 
 import argparse
 import io
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,8 @@ import time
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import ExitStack
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -25,11 +28,15 @@ from benchmarks.harness import best_time, print_table
 from benchmarks.serving import as_json, post
 from benchmarks.serving_peers import launch
 from rsvr import Client, RobustSVR
+from rsvr.core.common.parallel import blocks
 from rsvr.core.estimators import FitWarning
+from rsvr.core.features.growing import GrowingTable
 from rsvr.core.fitting.params import Params
 from rsvr.core.formats.archive import dump_model, load_model
 from rsvr.core.formats.onnx import to_onnx
+from rsvr.core.model.inverse import invert
 from rsvr.core.model.kinds import KernelName, MethodName
+from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import table_from_frame, write_csv
 from rsvr.core.training import Trained, Training, train, warm_up
@@ -38,6 +45,7 @@ from rsvr.service.report.page import render_report
 NARROW, WIDE, LEVELS = 6, 60, 12
 MOST_WIDE_ROWS, MOST_NAMED_ROWS, MOST_INTERIOR_ROWS = 5000, 5000, 1000
 """Past these, a fit takes more than seconds."""
+MOST_KEPT_ROWS, MOST_QUERIED = 5000, 5000
 
 Work = Callable[[], object]
 Calls = dict[str, dict[str, Work]]
@@ -61,6 +69,17 @@ class Shape(NamedTuple):
         return frame.with_columns(site="site " + pl.Series(level).cast(str), y=case.y + level % 4)
 
 
+def log(first: int, end: int) -> pl.DataFrame:
+    """Two machines, every ten minutes. One of them stalls for a twentieth of the rows."""
+    rng, row = np.random.default_rng(first), np.arange(first, end)
+    load, machine = rng.uniform(1, 10, len(row)), row % 2
+    kw = load**1.5 + 2 * machine + np.sin(row * np.pi / 144) + rng.normal(0, 0.3, len(row))
+    kw[(machine == 1) & (np.abs((row - first) / len(row) - 0.5) < 0.05)] = 0.5
+    when = np.datetime64("2020-01-01", "ms") + row // 2 * np.timedelta64(10, "m")
+    machines = np.where(machine, "north", "south")
+    return pl.DataFrame({"when": when, "machine": machines, "load": load.round(4), "kw": kw.round(4)})
+
+
 def milliseconds(work: Work) -> float:
     """Quick work is repeated, for about a fifth of a second."""
     first = best_time(work, repeats=1)
@@ -70,6 +89,10 @@ def milliseconds(work: Work) -> float:
 
 def run(*arguments: object) -> None:
     subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+
+
+def command(*arguments: object) -> Work:
+    return partial(run, "-m", "rsvr", *arguments)
 
 
 def get(http: httpx.Client, path: str, **query: Any) -> httpx.Response:
@@ -134,7 +157,8 @@ def fits(shape: Shape, client: Client, folder: Path, trained: list[Trained]) -> 
     }
     if shape.columns == NARROW and not shape.categories:
         ways["estimator"] = lambda: RobustSVR().fit(frame.drop("y"), frame["y"])
-        ways["command line"] = partial(run, "-m", "rsvr", "fit", file, "--target=y", "--out", folder / "out")
+        if shape.rows <= MOST_WIDE_ROWS:  # It adds only its start, and the reading, to the bare fit.
+            ways["command line"] = command("fit", file, "--target=y", "--out", folder / "out")
     return {"fit": ways}
 
 
@@ -165,7 +189,7 @@ def predictions(shape: Shape, trained: Trained, http: httpx.Client, client: Clie
         "estimator": lambda: estimator.predict(frame),
     }
     if shape.columns == NARROW and not shape.categories:
-        predict["command line"] = partial(run, "-m", "rsvr", "predict", model_file, file)
+        predict["command line"] = command("predict", model_file, file)
     return {
         "predict one row": {
             "bare": lambda: model.predict(one),
@@ -199,15 +223,111 @@ def results(shape: Shape, trained: Trained, client: Client) -> Calls:
     return {task: {"bare": bare, "client": served} for task, (bare, served) in pairs.items()}
 
 
+def log_calls(rows: int, http: httpx.Client, client: Client, url: str, folder: Path) -> Calls:
+    """An addition joins all the rows, but keeps the newest few thousand: a whole fit is timed above."""
+    past, later, kept = log(0, rows), log(rows, 2 * rows), min(rows, MOST_KEPT_ROWS)
+    added = pl.concat([past.tail(rows // 10), later.head(rows // 10)])
+    later.write_csv(later_file := folder / "later.csv")
+    added.write_csv(added_file := folder / "added.csv")
+    client.fit(past, target="kw", name="log")
+    (estimator := RobustSVR().fit(past, "kw")).save(model_file := folder / "log.rsvr")
+    model, table, out = estimator.model_, table_from_frame(later), folder / "out"
+    stored, sent = estimator.verdicts_.to_bytes(), partial(partial, post, http)
+
+    def add() -> None:
+        grown = GrowingTable(table_from_frame(past), FitOptions(target="kw"))
+        grown = grown.add(table_from_frame(added)).newest(kept)
+        train(grown.table, grown.options)
+
+    adding = f"/models/log/rows?keep_rows={kept}&promote=false&wait=600"
+    return {
+        "score, with summary and events": {
+            "bare": lambda: model.score(table),
+            "CSV": sent("/models/log/score", {"content": later_file.read_bytes()}),
+            "client, frame": lambda: client.score(later, model="log"),
+            "estimator": lambda: estimator.judge(later, "kw"),
+            "command line": command("score", model_file, later_file, "--summary", out),
+        },
+        "events of training": {
+            "bare": lambda: Verdicts.stored_fields(stored),
+            "query": lambda: get(http, "/models/log/events"),
+            "client": lambda: client.events("log"),
+            "estimator": lambda: estimator.events_,
+            "command line": command("events", "log", "--url", url),
+        },
+        f"add a tenth, and keep {kept:,} rows": {
+            "bare": add,
+            "CSV": sent(adding, {"content": added_file.read_bytes()}),
+            "client, frame": lambda: client.add_rows(added, name="log", keep_rows=kept, promote=False),
+            "estimator": lambda: copy(estimator).add_rows(added, "kw", keep_rows=kept).model_,
+            "command line": command(
+                "add", "log", added_file, "--keep-rows", kept, "--no-promote", "--url", url
+            ),
+        },
+    }
+
+
+def inverse_calls(rows: int, http: httpx.Client, client: Client, folder: Path) -> Calls:
+    """So many readings, of a curve that was fitted on 60 standards."""
+    rng, dose = np.random.default_rng(0), np.repeat(np.geomspace(0.01, 100, 20), 3)
+    signal = 100 * dose / (dose + 2) + rng.normal(0, 1, len(dose))
+    estimator = RobustSVR(monotone={"x": "up"}).fit(dose[:, None], signal)
+    estimator.save(model_file := folder / "curve.rsvr")
+    client.import_model("curve", model_file)
+    targets = rng.uniform(10, 90, rows).round(6)
+    pl.DataFrame({"y": targets}).write_csv(file := folder / "readings.csv")
+    ways: dict[str, Work] = {
+        "bare": lambda: invert(estimator.model_.scorer, targets),
+        "client": lambda: client.inverse(targets, model="curve"),
+        "estimator": lambda: estimator.inverse(targets),
+        "command line": command("inverse", model_file, file),
+    }
+    if rows <= MOST_QUERIED:
+        queries = ["&".join(f"target={each}" for each in targets[part]) for part in blocks(rows, 2500)]
+        ways["query"] = lambda: [
+            http.get(f"/models/curve/inverse?{each}").raise_for_status() for each in queries
+        ]
+    return {"inverse": ways}
+
+
+def timed(ways: dict[str, Work]) -> dict[str, str]:
+    times = {way: milliseconds(work) for way, work in ways.items()}
+    return {
+        way: (f"{taken:,.0f}" if taken >= 10 else f"{taken:.2g}")
+        + ("" if way == "bare" else f" ({taken / times['bare']:,.1f}×)")
+        for way, taken in times.items()
+    }
+
+
+def logs_and_curves(rows: int, http: httpx.Client, client: Client, url: str, folder: Path) -> None:
+    calls = log_calls(rows, http, client, url, folder) | inverse_calls(rows, http, client, folder)
+    print_table(
+        f"A log of {rows:,} rows, and as many readings of a curve: ms, and times the bare computation",
+        ["task", "through", "time"],
+        ((task, *cell) for task, ways in calls.items() for cell in timed(ways).items()),
+    )
+
+
+def command_start(client: Client, url: str, folder: Path) -> None:
+    Shape(10, NARROW, False).frame().write_csv(file := folder / "ten.csv")
+    (model_file := folder / "model.rsvr").write_bytes(client.export())
+    calls = {
+        "import numpy, polars": partial(run, "-c", "import numpy, polars"),
+        "rsvr predict, with a model file": command("predict", model_file, file),
+        "rsvr predict, through the service": command("predict", "default", file, "--url", url),
+    }
+    times = [1000 * best_time(work) for work in calls.values()]
+    rows = [(name, taken, taken / times[0]) for name, taken in zip(calls, times, strict=True)]
+    print_table("A whole process that predicts ten rows", ["call", "ms", "over the imports"], rows)
+
+
 def interfaces(shapes: list[Shape], http: httpx.Client, client: Client, folder: Path) -> None:
     cells: dict[tuple[str, str], dict[Shape, str]] = defaultdict(dict)
 
     def measure(shape: Shape, calls: Calls) -> None:
         for task, ways in calls.items():
-            times = {way: milliseconds(work) for way, work in ways.items()}
-            for way, taken in times.items():
-                ratio = "" if way == "bare" else f" ({taken / times['bare']:,.1f}×)"
-                cells[task, way][shape] = (f"{taken:,.0f}" if taken >= 10 else f"{taken:.2g}") + ratio
+            for way, cell in timed(ways).items():
+                cells[task, way][shape] = cell
 
     for shape in shapes:
         trained: list[Trained] = []
@@ -230,15 +350,17 @@ def main() -> None:
     methods(sizes)
     with tempfile.TemporaryDirectory() as name:
         first_calls(folder := Path(name))
-        with (
-            launch.rsvr(folder) as http,
-            Client(str(http.base_url), http.headers["Authorization"].split()[1]) as client,
-        ):
+        with launch.rsvr(folder) as http, ExitStack() as stack:
+            os.environ["RSVR_API_KEY"] = http.headers["Authorization"].split()[1]  # for the commands too
+            client = stack.enter_context(Client(url := str(http.base_url)))
             client.fit(Shape(50, NARROW, False).frame(), target="y")  # the worker is up after this
+            command_start(client, url, folder)
             for rows in sizes:
-                widths = (NARROW, WIDE) if rows <= MOST_WIDE_ROWS else (NARROW,)
-                shapes = [Shape(rows, width, kind) for width in widths for kind in (False, True)]
+                shapes = [Shape(rows, NARROW, False)]
+                if rows <= MOST_WIDE_ROWS:  # Past that, the log alone has a category.
+                    shapes += [Shape(rows, NARROW, True), Shape(rows, WIDE, True)]
                 interfaces(shapes, http, client, folder)
+                logs_and_curves(rows, http, client, url, folder)
 
 
 if __name__ == "__main__":
