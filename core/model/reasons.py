@@ -5,7 +5,6 @@ from typing import get_args
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices, Mask
-from rsvr.core.model.function import Bounds
 from rsvr.core.model.kinds import Reason
 
 REASONS: tuple[Reason, ...] = get_args(Reason)
@@ -20,7 +19,7 @@ _MOST_POWERS = 6
 _FEWEST_CAPPED = 8
 
 
-def is_sentinel(y: Floats, usual: Bounds, zero: bool = False) -> Mask:
+def is_sentinel(y: Floats, usual: tuple[float, float], zero: bool = False) -> Mask:
     """Outside the `usual` range of sound targets, and a number that loggers write when they have none.
 
     A zero may be one, or may be real, as a closed day's sales are.
@@ -34,7 +33,9 @@ def is_sentinel(y: Floats, usual: Bounds, zero: bool = False) -> Mask:
     return np.asarray(found)
 
 
-def row_reasons(y: Floats, predictions: Floats, lower: Floats, upper: Floats, usual: Bounds) -> Indices:
+def row_reasons(
+    y: Floats, predictions: Floats, lower: Floats, upper: Floats, usual: tuple[float, float]
+) -> Indices:
     """For flagged rows, by what each shows alone or shares with the others."""
     with np.errstate(all="ignore"):
         powers = np.rint(np.log10(y / predictions))

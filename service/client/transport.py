@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import ssl
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -22,8 +23,11 @@ _NO_BODY = Body()
 
 class Connection:
     def __init__(self, url: str, api_key: str | None, timeout: float, retries: int) -> None:
+        url = url if "://" in url else f"http://{url}"
         self._http = httpx.Client(
-            base_url=url if "://" in url else f"http://{url}",
+            base_url=url,
+            # Plain HTTP needs no certificates, which are slow to load. An empty context trusts nobody.
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True,
             headers={"Authorization": f"Bearer {api_key.strip()}"} if api_key else {},
             timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
         )
