@@ -51,7 +51,8 @@ def invert(scorer: Scorer, targets: Floats, interval: float = 0.9) -> Inverse:
     grid, (distinct, positions) = _grid(low, high), np.unique(targets, return_inverse=True)
     heights, (floors, ceilings) = curve(grid), band(grid)
     outside = np.maximum(low - grid, grid - high) / (high - low or 1.0)
-    near = (outside <= _VALUE_REACH) & (grid >= (low / 10 if high >= _DECADES * low > 0 else -np.inf))
+    are_dilutions = high >= _DECADES * low > 0
+    near = (outside <= _VALUE_REACH) & (grid >= (low / 10 if are_dilutions else -np.inf))
     brackets = np.full((2, len(distinct)), np.nan)
     for reach in (outside <= 0, near):  # A place past the data counts only if there is none among them.
         left = np.isnan(brackets[0])
@@ -59,6 +60,8 @@ def invert(scorer: Scorer, targets: Floats, interval: float = 0.9) -> Inverse:
     values = _solve(lambda x, target: curve(x) - target, brackets, distinct)
     lower = _solve(miss, -_edge(-grid[::-1], floors[::-1], ceilings[::-1], -values, distinct), distinct)
     upper = _solve(miss, _edge(grid, floors, ceilings, values, distinct), distinct)
+    if are_dilutions:
+        lower = np.where(np.isnan(values), np.nan, np.fmax(lower, 0))
     return Inverse(values[positions], lower[positions], upper[positions])
 
 

@@ -55,6 +55,11 @@ def test_it_finds_the_ec50(assay):
     assert 2 < lower < 3 < upper < 4.5
 
 
+def test_a_dose_on_the_first_plateau_is_never_negative(assay):
+    (value,), (lower,), (upper,) = assay.inverse(assay.predict([[0.01]]))
+    assert (lower, value, upper > 0.03) == (0, pytest.approx(0.01, rel=0.05), True)
+
+
 def test_it_undoes_predictions_and_their_intervals(assay):
     targets = np.random.default_rng(0).uniform(35, 85, 300)
     values, lower, upper = assay.inverse(targets, 0.8)
