@@ -19,7 +19,10 @@ from pathlib import Path
 import httpx
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGES = ["README.md", "docs/command-line.md", "docs/client.md", "docs/python.md"]
+PAGES = [
+    "README.md",
+    *(f"docs/{page}.md" for page in ("logs", "calibration", "command-line", "client", "python")),
+]
 PATIENCE = 240  # a new install compiles its numeric loops during the first fit
 
 _BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
