@@ -133,6 +133,8 @@ class Solver:
 
     def _optimism(self) -> float:
         """Akaike's (1970) correction: tuning the prior on these same rows has flattered their errors."""
+        if self.prior.design.width == 1 and [kernel.name for kernel in self.prior.kernels] == ["linear"]:
+            return 1.0  # A line has nothing to tune, and its intervals should be those of least squares.
         tuned = min((_VALUES_PER_FEATURE * self.prior.design.width + _OTHER_VALUES) / len(self.known), 1 / 3)
         return float(np.sqrt((1 + tuned) / (1 - tuned)))
 

@@ -34,19 +34,15 @@ def assay():
     return RobustSVR(monotone={"x": "down"}).fit(dose[:, None], signal)
 
 
-@pytest.mark.parametrize(
-    ("rows", "slope", "interval", "widest"), [(12, 2, 0.9, 1.6), (24, -3, 0.95, 1.5), (200, 0.5, 0.9, 1.1)]
-)
-def test_on_a_line_it_agrees_with_the_textbook(rows, slope, interval, widest):
-    """The textbook knows that the noise is normal. With few rows, the model allows for longer tails."""
+@pytest.mark.parametrize(("rows", "slope", "interval"), [(12, 2, 0.9), (24, -3, 0.95), (200, 0.5, 0.9)])
+def test_on_a_line_it_agrees_with_the_textbook(rows, slope, interval):
     x = np.repeat(np.linspace(0, 10, rows // 2), 2)
     y = 1 + slope * x + np.random.default_rng(rows).normal(0, 0.2, rows)
     targets = 1 + slope * np.array([2, 5, 8.5])
     values, lower, upper = textbook(x, y, targets, interval)
     found = RobustSVR().fit(x[:, None], y).inverse(targets, interval)
     assert (np.abs(found.values - values) < 0.05 * (upper - lower)).all()
-    ratios = (found.upper - found.lower) / (upper - lower)
-    assert ((ratios > 0.9) & (ratios < widest)).all(), ratios
+    assert found.upper - found.lower == pytest.approx(upper - lower, rel=0.15)
 
 
 def test_it_finds_the_ec50(assay):
