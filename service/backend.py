@@ -34,8 +34,7 @@ def open_backend(settings: Settings, worker: bool = True) -> Iterator[Backend]:
         stack.enter_context(every(REFRESH_SECONDS, cache.follow_changes))
         jobs = Jobs(database, cache, settings)
         if worker:
-            jobs.wake_worker = stack.enter_context(
-                Worker(database, settings, jobs.watchers.notify).running()
-            ).wake
+            own_worker = Worker(database, settings, jobs.watchers.notify)
+            jobs.wake_worker = stack.enter_context(own_worker.running()).wake
         readers = stack.enter_context(closing(Readers(settings, _READERS_NEED)))
         yield Backend(settings, jobs, Registry(database, cache), readers)

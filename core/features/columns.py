@@ -16,7 +16,7 @@ from rsvr.core.common.arrays import Floats, Mask
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import quote
 from rsvr.core.features.levels import Cell, Lookup, distinct_cells
-from rsvr.core.features.local_clock import LocalClock, Stretch
+from rsvr.core.features.local_clock import ClockStretch, LocalClock
 from rsvr.core.features.sentinels import without
 from rsvr.core.tables.cells import Cells, are_plain, as_series, describe_cells
 from rsvr.core.tables.numbers import PLAIN, Notation, read_numbers, read_plain_numbers
@@ -116,7 +116,7 @@ class TimeColumn(_Continuous):
     order: DateOrder | None = None
     scale: Scale | None = None
     first_year: int = FIRST_YEAR
-    stretches: tuple[Stretch, ...] = ()  # in order of time; with none, the local clock is UTC
+    stretches: tuple[ClockStretch, ...] = ()  # in order of time; with none, the local clock is UTC
 
     @property
     def width(self) -> int:

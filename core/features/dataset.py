@@ -216,11 +216,11 @@ def _note(
         return f"Left out because {left_out[name]}."
     if name in findings:
         return f"{findings[name].note}."
-    roles: dict[str | None, str] = dict.fromkeys(
-        options.ignore, "Left out because the option ignore names it."
-    )
-    roles |= {options.target: "The target.", options.weight: "The row weights."}
-    return roles.get(name, "Left out because it is not among the chosen features.")
+    if name in (options.target, options.weight):
+        return "The target." if name == options.target else "The row weights."
+    if name in options.ignore:
+        return "Left out because the option ignore names it."
+    return "Left out because it is not among the chosen features."
 
 
 def _training_matrix(encoding: Encoding, used: list[Finding]) -> Floats:

@@ -12,7 +12,7 @@ from rsvr.core.features.categories import MOST_ONE_HOT, compact, one_hot
 from rsvr.core.features.column_options import ColumnType
 from rsvr.core.features.columns import CategoryColumn, Column, NumberColumn, TimeColumn
 from rsvr.core.features.levels import find_levels
-from rsvr.core.features.local_clock import LocalClock, find_stretches, with_changes_of
+from rsvr.core.features.local_clock import find_stretches, instants_of, with_changes_of
 from rsvr.core.features.roles import count_as_missing, is_one_word
 from rsvr.core.features.sentinels import expected_sentinels, find_sentinels, without
 from rsvr.core.features.usefulness import (
@@ -150,9 +150,7 @@ class Candidate:
         stretches = find_stretches(times.seconds, times.offsets)
         if stretches and (zone := getattr(self.cells.dtype, "time_zone", None)):
             stretches = with_changes_of(zone, stretches)
-        instants = (
-            LocalClock(stretches).place(times.seconds, times.offsets)[0] if stretches else times.seconds
-        )
+        instants = instants_of(times.seconds, times.offsets, stretches)
         present = instants[~np.isnan(instants)]
         moments = np.unique(present)
         first, last = moments[[0, -1]] if len(moments) else (0.0, 0.0)

@@ -16,7 +16,7 @@ from rsvr.core.features.columns import CategoryColumn, Column, NumberColumn
 from rsvr.core.features.dataset import prepare
 from rsvr.core.features.encoding import Encoding
 from rsvr.core.features.examining import Candidate
-from rsvr.core.features.joining import Joined, Part, join
+from rsvr.core.features.joining import Joined, SentColumn, join
 from rsvr.core.tables.cells import as_series
 from rsvr.core.tables.names import find_column
 from rsvr.core.tables.numbers import read_numbers
@@ -102,11 +102,11 @@ class GrowingTable(Generic[Options]):
         return names
 
     def _join(self, name: str, rows: Table, given: str) -> Joined:
-        first = Part(as_series(self.table.cells[name]), self.table.source)
-        second = Part(as_series(rows.cells[given]), rows.source)
+        first = SentColumn(as_series(self.table.cells[name]), self.table.source)
+        second = SentColumn(as_series(rows.cells[given]), rows.source)
         return join(self.encoding.column(name) or self._unused_column(name, first, second), first, second)
 
-    def _unused_column(self, name: str, first: Part, second: Part) -> Column:
+    def _unused_column(self, name: str, first: SentColumn, second: SentColumn) -> Column:
         """How to read a column that is no feature. Unless all its cells read so, it stays text."""
         if name in (self.encoding.target, self.weight):
             return NumberColumn(name=name, fill=0, notation=read_numbers(name, *first).notation)

@@ -10,7 +10,7 @@ from rsvr.core.common.arrays import Floats
 from rsvr.core.common.errors import InputError
 from rsvr.core.features.columns import CategoryColumn, Column, NumberColumn, TimeColumn
 from rsvr.core.features.levels import distinct_cells, find_levels
-from rsvr.core.features.local_clock import LocalClock, find_stretches
+from rsvr.core.features.local_clock import find_stretches, instants_of
 from rsvr.core.tables.cells import as_series, with_offsets
 from rsvr.core.tables.numbers import read_numbers
 from rsvr.core.tables.table import Source
@@ -19,7 +19,7 @@ from rsvr.core.tables.times import DAY, IN_UTC, read_times
 _DIGITS = 13  # a spreadsheet keeps 15, and may round the last ones
 
 
-class Part(NamedTuple):
+class SentColumn(NamedTuple):
     cells: pl.Series
     source: Source
 
@@ -31,7 +31,7 @@ class Joined(NamedTuple):
     """Equal wherever two cells say the same."""
 
 
-def join(column: Column, first: Part, second: Part) -> Joined:
+def join(column: Column, first: SentColumn, second: SentColumn) -> Joined:
     """Cells stay as they were written if both parts write them alike."""
     parts = first, second
     if isinstance(column, CategoryColumn):
@@ -40,19 +40,16 @@ def join(column: Column, first: Part, second: Part) -> Joined:
     cells = _written_alike(column, first, second, values)
     if isinstance(column, TimeColumn):
         seconds, offsets = values.T
-        stretches = find_stretches(seconds, offsets)
-        instants = LocalClock(stretches).place(seconds, offsets)[0] if stretches else seconds
-        return Joined(
-            _as_times(seconds, offsets, column.clock) if cells is None else cells,
-            as_series(instants.round(3)),
-        )
+        instants = instants_of(seconds, offsets, find_stretches(seconds, offsets))
+        cells = _as_times(seconds, offsets, column.clock) if cells is None else cells
+        return Joined(cells, as_series(instants.round(3)))
     numbers = as_series(values + 0.0)
     is_single = any(part.cells.dtype == pl.Float32 for part in parts)
     meanings = numbers.cast(pl.Float32) if is_single else numbers.round_sig_figs(_DIGITS)
     return Joined(numbers if cells is None else cells, meanings)
 
 
-def _read(column: NumberColumn | TimeColumn, part: Part) -> Floats:
+def _read(column: NumberColumn | TimeColumn, part: SentColumn) -> Floats:
     if isinstance(column, TimeColumn):
         return column.read(part.cells, part.source, lenient=True)
     # A single's shortest digits are those that were typed.
@@ -61,7 +58,7 @@ def _read(column: NumberColumn | TimeColumn, part: Part) -> Floats:
 
 
 def _written_alike(
-    column: NumberColumn | TimeColumn, first: Part, second: Part, values: Floats
+    column: NumberColumn | TimeColumn, first: SentColumn, second: SentColumn, values: Floats
 ) -> pl.Series | None:
     """The cells as they are, if a fit would read them to these values."""
     before, after = first.cells, second.cells

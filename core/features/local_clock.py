@@ -12,7 +12,7 @@ _SEASON = 90 * DAY  # a clock may change, and change back, in a longer pause bet
 _YEARS_BEFORE, _YEARS_AFTER = 5, 20
 
 
-class Stretch(NamedTuple):
+class ClockStretch(NamedTuple):
     """The clock was `offset` seconds ahead of UTC from `start` until just before `end`.
 
     A stretch of no length says what the clock is expected to show from then on.
@@ -23,7 +23,7 @@ class Stretch(NamedTuple):
     offset: float
 
 
-def find_stretches(seconds: Floats, offsets: Floats) -> tuple[Stretch, ...]:
+def find_stretches(seconds: Floats, offsets: Floats) -> tuple[ClockStretch, ...]:
     """From the training rows that state an offset."""
     stated = np.isfinite(offsets) & ~np.isnan(seconds)
     if not stated.any():
@@ -34,13 +34,13 @@ def find_stretches(seconds: Floats, offsets: Floats) -> tuple[Stretch, ...]:
     if changes.sum() > 2 + (seconds[-1] - seconds[0]) / _SEASON:
         # Rows from several zones: no instant tells its offset, and the commonest is the best guess.
         distinct, uses = np.unique(offsets, return_counts=True)
-        return (Stretch(float(seconds[0]), float(seconds[0]), float(distinct[uses.argmax()])),)
+        return (ClockStretch(float(seconds[0]), float(seconds[0]), float(distinct[uses.argmax()])),)
     firsts = np.flatnonzero(np.r_[True, changes | (np.diff(seconds) > _SEASON)])
     ends = seconds[np.r_[firsts[1:], len(seconds)] - 1] + 1
-    return tuple(map(Stretch, seconds[firsts].tolist(), ends.tolist(), offsets[firsts].tolist()))
+    return tuple(map(ClockStretch, seconds[firsts].tolist(), ends.tolist(), offsets[firsts].tolist()))
 
 
-def with_changes_of(zone: str, stretches: Sequence[Stretch]) -> tuple[Stretch, ...]:
+def with_changes_of(zone: str, stretches: Sequence[ClockStretch]) -> tuple[ClockStretch, ...]:
     """A zone's rules also tell the offset before, between and after the training rows."""
     first, last = stretches[0].start // DAY, stretches[-1].end // DAY
     days = np.arange(first - 365 * _YEARS_BEFORE, last + 365 * _YEARS_AFTER) * DAY
@@ -51,13 +51,18 @@ def with_changes_of(zone: str, stretches: Sequence[Stretch]) -> tuple[Stretch, .
     offsets = offsets_in_zone(moments, zone)
     changes = np.flatnonzero(np.diff(offsets, prepend=np.nan) != 0)
     starts = moments[changes].tolist()
-    return tuple(sorted([*stretches, *map(Stretch, starts, starts, offsets[changes].tolist())]))
+    return tuple(sorted([*stretches, *map(ClockStretch, starts, starts, offsets[changes].tolist())]))
+
+
+def instants_of(seconds: Floats, offsets: Floats, stretches: Sequence[ClockStretch]) -> Floats:
+    """In UTC, also for the rows that state no offset."""
+    return LocalClock(stretches).place(seconds, offsets)[0] if stretches else seconds
 
 
 class LocalClock:
     """Within a stretch, its offset holds however a time is written. Elsewhere a row's own offset does."""
 
-    def __init__(self, stretches: Sequence[Stretch]) -> None:
+    def __init__(self, stretches: Sequence[ClockStretch]) -> None:
         self._starts, self._ends, self._offsets = np.array(stretches).T.copy()
         self._has_zero, self._only_zero = not self._offsets.all(), not self._offsets.any()
 

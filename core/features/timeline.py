@@ -12,7 +12,7 @@ from rsvr.core.common.arrays import Floats, Indices
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import quote
 from rsvr.core.features.column_options import NO_TIME, ColumnOptions, ColumnType
-from rsvr.core.features.columns import CategoryColumn, Column, NumberColumn, TimeColumn
+from rsvr.core.features.columns import CategoryColumn, Column, TimeColumn
 from rsvr.core.features.examining import Finding
 from rsvr.core.tables.times import DAY
 
@@ -144,9 +144,7 @@ def _find_series(times: Floats, findings: Mapping[str, Finding]) -> str | None:
     named, telling = [], []
     for name, finding in findings.items():
         is_named = _MACHINE.fullmatch(name) is not None
-        if isinstance(finding.column, CategoryColumn) or (
-            is_named and isinstance(finding.column, NumberColumn)
-        ):
+        if finding.column.kind == "category" or (is_named and finding.column.kind == "number"):
             levels, numbers = np.unique(finding.values, return_inverse=True)
             if 1 < len(levels) <= len(times) / _FEWEST_STAMPS:
                 named += [name] * is_named

@@ -103,9 +103,8 @@ class Record:
         self._kind, self._build, self._keys = kind, build, keys
 
     def write(self, value: Any) -> dict[str, Any]:
-        return {"kind": self._kind} | {
-            key: codec.write(getattr(value, key)) for key, codec in self._keys.items()
-        }
+        written = {key: codec.write(getattr(value, key)) for key, codec in self._keys.items()}
+        return {"kind": self._kind} | written
 
     def read(self, written: Any) -> Any:
         if not isinstance(written, dict) or written.get("kind") != self._kind:

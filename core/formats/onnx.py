@@ -36,9 +36,8 @@ def to_onnx(model: Model) -> bytes:
     if OUTPUT in features:
         raise InputError(f"The feature {OUTPUT!r} cannot be exported to ONNX: the output has that name.")
     graph = Graph(features)
-    X = graph.op(
-        "Concat", *(part for each in model.encoding.columns for part in _encode(graph, each)), axis=1
-    )
+    parts = [part for column in model.encoding.columns for part in _encode(graph, column)]
+    X = graph.op("Concat", *parts, axis=1)
     return bytes(graph.model(OUTPUT, _function(X, model.function)).SerializeToString())
 
 
@@ -50,9 +49,9 @@ def _encode(graph: Graph, column: Column) -> list[Value]:
             f"The feature {column.name!r} cannot be exported to ONNX: it holds dates written as numbers "
             f"({column.scale}). Fit it as a number, or write it as dates."
         )
-    meaning = (
-        "a number" if column.kind == "number" else "seconds since " + ("00:00" if column.clock else "1970")
-    )
+    meaning = "a number"
+    if isinstance(column, TimeColumn):
+        meaning = "seconds since 00:00" if column.clock else "seconds since 1970"
     given = graph.input(column.name, TensorProto.DOUBLE, f"{meaning}; NaN if missing")
     missing = given.op("IsNaN")
     for code in column.sentinels if column.kind == "number" else ():
@@ -63,9 +62,7 @@ def _encode(graph: Graph, column: Column) -> list[Value]:
         local = elapsed = instant - column.origin
         if column.stretches:
             starts, _, offsets = np.array(column.stretches).T
-            passed = instant.op("GreaterOrEqual", np.r_[-np.inf, starts[1:]]).op(
-                "Cast", to=TensorProto.DOUBLE
-            )
+            passed = _as_float(instant.op("GreaterOrEqual", np.r_[-np.inf, starts[1:]]))
             local = elapsed + passed @ np.diff(offsets, prepend=0)[:, None]
         angles = [local * (2 * math.pi / period) for period in column.cycles]
         # Runtimes have a float64 sine, but not all have a cosine.
@@ -74,14 +71,10 @@ def _encode(graph: Graph, column: Column) -> list[Value]:
             *((angle + phase).op("Sin") for angle in angles for phase in (0, math.pi / 2)),
         ]
         if column.weekend:
-            weekday = (
-                ((local + column.origin) / DAY)
-                .op("Floor")
-                .op("Cast", to=TensorProto.INT64)
-                .op("Mod", np.array(7))
-            )
-            parts += [weekday.op("Equal", np.array(day)).op("Cast", to=TensorProto.DOUBLE) for day in WEEKEND]
-    return [*parts, missing.op("Cast", to=TensorProto.DOUBLE)] if column.gaps else parts
+            days = ((local + column.origin) / DAY).op("Floor").op("Cast", to=TensorProto.INT64)
+            weekday = days.op("Mod", np.array(7))
+            parts += [_as_float(weekday.op("Equal", np.array(day))) for day in WEEKEND]
+    return [*parts, _as_float(missing)] if column.gaps else parts
 
 
 def _encode_category(graph: Graph, column: CategoryColumn) -> Value:
@@ -107,6 +100,10 @@ def _function(X: Value, function: Function) -> Value:
     return _inverse(latent, function.link).op("Max", function.bounds[0]).op("Min", function.bounds[1])
 
 
+def _as_float(truth: Value) -> Value:
+    return truth.op("Cast", to=TensorProto.DOUBLE)
+
+
 def _columns(X: Value, columns: Any) -> Value:
     return X.op("Gather", np.array(columns), axis=1)
 
@@ -116,10 +113,9 @@ def _inputs(X: Value, inputs: Inputs) -> Value:
     for region in inputs.regions:
         values = _columns(X, region.columns)
         inside = values.op("Greater", region.low).op("And", values.op("LessOrEqual", region.high))
-        indicators.append(inside.op("Cast", to=TensorProto.DOUBLE).op("ReduceMin", axes=[1]))
-    offsets = (
-        _columns(X.op("Concat", *indicators, axis=1), inputs.columns).op("Min", inputs.cap) - inputs.origin
-    )
+        indicators.append(_as_float(inside).op("ReduceMin", axes=[1]))
+    chosen = _columns(X.op("Concat", *indicators, axis=1), inputs.columns)
+    offsets = chosen.op("Min", inputs.cap) - inputs.origin
     if not inputs.bend.any():
         return offsets
     bend = np.where(inputs.bend == 0, 1, inputs.bend)

@@ -48,8 +48,8 @@ _UNDRESS = [
     ("^([-+]) +", "${1}"),
     (r"^\((.+)\)$", "-${1}"),
     ("^([0-9.,]+)-$", "-${1}"),
+    ("[dD]([-+][0-9]{2,3})$", "e${1}"),  # Fortran's exponent
 ]
-_UNDRESS += [("[dD]([-+][0-9]{2,3})$", "e${1}")]  # Fortran's exponent
 _UNDRESS_ONE = [(re.compile(pattern), new.replace("${1}", r"\1")) for pattern, new in _UNDRESS]
 _SIGNS = re.compile(_SIGN)
 _SYNONYMS = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "kr.": "kr"}
@@ -167,9 +167,8 @@ def with_points(text: pl.Series, source: Source) -> pl.Series:
     mark = source.options.decimal or evident_decimal(digits) or source.decimal
     if mark != "," or 2 * sum(map(looks_like_number, digits)) <= len(digits):
         return text
-    chosen = (
-        _undress(text.str.strip_chars().str.strip_suffix(unit)).str.contains(_FORMS[","]).fill_null(False)
-    )
+    bare = _undress(text.str.strip_chars().str.strip_suffix(unit))
+    chosen = bare.str.contains(_FORMS[","]).fill_null(False)
     ungrouped = text.str.replace_all(f"[.{_SPACERS}]([0-9]{{3}})", "${1}")
     return ungrouped.str.replace(",", ".", literal=True).zip_with(chosen, text)
 
@@ -195,10 +194,8 @@ def _read_text(name: str, text: pl.Series, source: Source, trained: Notation | N
     point_is_usual = _point_is_usual(source, known)
     has_commas = any("," in cell for cell in sample)
 
-    presumed: DecimalMark | None = (
-        "." if point_is_usual and source.decimal != "," and not has_commas else None
-    )
-    values = _read_easy_cells(text, mark or presumed, has_commas)
+    presumes_point = point_is_usual and source.decimal != "," and not has_commas
+    values = _read_easy_cells(text, mark or ("." if presumes_point else None), has_commas)
     unreadable = None
     if len(hard := np.flatnonzero(~np.isfinite(values))):
         values[hard], unreadable = np.nan, np.zeros(len(values), dtype=np.bool_)
@@ -209,9 +206,8 @@ def _read_text(name: str, text: pl.Series, source: Source, trained: Notation | N
             mark = mark or _point_or_refuse(name, bare, point_is_usual)
         found = _convert(bare.replace(_BOOLEANS), mark or ".").to_numpy()
         # Half the limit is the customary stand-in for an amount somewhere between it and none.
-        found = np.where(
-            text.gather(hard).str.contains(r"^\s*[<≤]").to_numpy() & (found > 0), found / 2, found
-        )
+        is_under_limit = text.gather(hard).str.contains(r"^\s*[<≤]").to_numpy() & (found > 0)
+        found = np.where(is_under_limit, found / 2, found)
         values[hard], unreadable[hard] = np.where(np.isfinite(found), found, np.nan), ~np.isfinite(found)
     if (odd := _in_other_units(text, sample)) is not None:
         values[odd], unreadable = np.nan, odd if unreadable is None else unreadable | odd

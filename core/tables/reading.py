@@ -40,9 +40,8 @@ def read_table(data: bytes, options: ReadOptions = INFER, limits: Limits = DEFAU
     text = _unfenced(_to_utf8(data, options.encoding))
     if not text or text.isspace():
         raise InputError(f"The file is empty. {_FORMATS}")
-    return (
-        read_json_file(text, options, limits) if _JSON.match(text) else read_delimited(text, options, limits)
-    )
+    read = read_json_file if _JSON.match(text) else read_delimited
+    return read(text, options, limits)
 
 
 def is_packed(data: bytes) -> bool:

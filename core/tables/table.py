@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from rsvr.core.common.arrays import Indices
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import count, quote
-from rsvr.core.tables.cells import Cells, as_cells, as_series, take_cells
+from rsvr.core.tables.cells import Cells, as_cells, as_series, is_text, take_cells
 from rsvr.core.tables.read_options import INFER, DateOrder, DecimalMark, ReadOptions
 
 _METADATA_KEY = "rsvr.source"
@@ -54,11 +54,9 @@ class Table:
     @property
     def nbytes(self) -> int:
         """With each text at its full length, though one that repeats may so far be held only once."""
-        return sum(
-            int(cells.cast(pl.Binary).bin.size().cast(pl.Int64).sum())
-            for cells in self.cells.values()
-            if isinstance(cells, pl.Series) and cells.dtype == pl.String
-        ) + 8 * self._rows * len(self.columns)
+        texts = map(as_series, filter(is_text, self.cells.values()))
+        text_bytes = sum(int(cells.cast(pl.Binary).bin.size().cast(pl.Int64).sum()) for cells in texts)
+        return text_bytes + 8 * self._rows * len(self.columns)
 
     @cached_property
     def frame(self) -> pl.DataFrame:

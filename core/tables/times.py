@@ -159,11 +159,8 @@ def scale_of(values: Floats) -> Scale:
     sample = present[spread(len(present), 200)]
     for scale in _STAMP_SCALES:
         century = sample // 10 ** (len(scale) - 2)
-        if (
-            len(sample)
-            and np.isin(century, (19, 20)).all()
-            and not np.isnan(_from_stamps(sample, scale)).any()
-        ):
+        is_recent = len(sample) and np.isin(century, (19, 20)).all()
+        if is_recent and not np.isnan(_from_stamps(sample, scale)).any():
             return scale
     fitting = (name for name, (low, high) in _SCALES.items() if not ((values < low) | (values > high)).any())
     return next(fitting, "seconds")

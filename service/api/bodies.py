@@ -1,39 +1,20 @@
-"""A request's bytes: received within the limits, and opened only by a reader unless they are few."""
+"""A request's body once it is in memory, and the files and fields of a form."""
 
 import io
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import IO, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import orjson
-from anyio import CapacityLimiter, to_thread
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, create_form_parser
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
 
 from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.tables import Limits
 from rsvr.core.tables.packing import inflate
-from rsvr.service.api.budget import claim_of
-from rsvr.service.api.dependencies import backend_of
-from rsvr.service.common.refusals import Unavailable
-from rsvr.service.readers.pool import Task
-from rsvr.service.readers.read_loop import PIECE
 
-READERS = 2
 JSON_LENGTH = "Inference-Header-Content-Length"
 
-_LARGE_BYTES = 32 << 20
-_ALL_IN_MEMORY = 128 << 20  # Once requests hold more, further bodies wait on disk.
 _FORM_LIMITS = {"MAX_FIELDS": 10_000, "MAX_FIELD_SIZE": 256 << 10, "MAX_MEMORY_FILE_SIZE": float("inf")}
-_READING = CapacityLimiter(READERS)
-_READING_LARGE = CapacityLimiter(READERS - 1)  # so that a small file never waits behind large ones
-_SPOOLING = CapacityLimiter(4)
 
 
 class Envelope(NamedTuple):
@@ -50,7 +31,7 @@ class Envelope(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Body:
+class RequestBody:
     """Unpacked, and in memory."""
 
     envelope: Envelope
@@ -93,92 +74,6 @@ class Body:
         return dict(files), [(_text(field.field_name), _text(field.value)) for field in fields if field.value]
 
 
-class Received:
-    """A body as it came, in memory or on disk."""
-
-    def __init__(self, request: Request) -> None:
-        headers = request.headers
-        encoding = headers.get("content-encoding", "identity").lower()
-        if encoding not in ("identity", "gzip", "x-gzip", "deflate"):
-            raise HTTPException(415, "Content-Encoding must be gzip or deflate.")
-        query = request.query_params.multi_items()
-        self.envelope = Envelope(
-            headers.get("content-type", ""), encoding != "identity", headers.get(JSON_LENGTH), query
-        )
-        self._request, self._size = request, 0
-        self._chunks: list[bytes] = []
-        self._file: IO[bytes] | None = None
-
-    async def __aenter__(self) -> Self:
-        try:
-            await self._receive()
-        except BaseException:
-            await self.__aexit__()
-            raise
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._chunks.clear()
-        if self._file:
-            await to_thread.run_sync(self._file.close, limiter=_SPOOLING)
-
-    def __len__(self) -> int:
-        return self._size
-
-    def pieces(self) -> Iterator[bytes]:
-        if self._file:
-            self._file.seek(0)
-            yield from iter(partial(self._file.read, PIECE), b"")
-        yield from self._chunks
-
-    def open(self, limits: Limits) -> Body:
-        """Here, in the API's own process: so `limits` must be tight."""
-        limits.check_bytes(self._size)
-        return Body.unpack(self.envelope, b"".join(self.pieces()), limits)
-
-    async def hand_over(self, task: Task, *further: bytes) -> list[bytes]:
-        """The outputs of `task(limits, envelope, data, *further)`, which a reader runs."""
-        readers, claim = backend_of(self._request).readers, claim_of(self._request)
-        inputs: tuple[bytes | Received, ...] = (orjson.dumps(tuple(self.envelope)), self, *further)
-        # The outputs are held as they came, and as they are decoded or stored.
-        run = partial(readers.run, task, *inputs, on_size=lambda size: claim.add(2 * size))
-        if self._size < _LARGE_BYTES:
-            return await to_thread.run_sync(run, limiter=_READING)
-        async with _READING_LARGE:
-            return await to_thread.run_sync(run, limiter=_READING)
-
-    async def _receive(self) -> None:
-        request, claim, in_memory = self._request, claim_of(self._request), 0
-        most = backend_of(request).settings.max_body_bytes
-        _check_size(int(request.headers.get("content-length", 0)), most)
-        async for chunk in request.stream():
-            if not chunk:
-                continue
-            self._size, in_memory = self._size + len(chunk), in_memory + len(chunk)
-            _check_size(self._size, most)
-            claim.add(len(chunk))  # even if it goes to disk: the temporary folder may be in memory
-            self._chunks.append(chunk)
-            if in_memory > PIECE and (self._size > _LARGE_BYTES or claim.budget.used > _ALL_IN_MEMORY):
-                await to_thread.run_sync(self._spool, limiter=_SPOOLING)
-                in_memory = 0
-
-    def _spool(self) -> None:
-        with _temporary_space():
-            if self._file is None:
-                Path(tempfile.gettempdir()).mkdir(
-                    parents=True, exist_ok=True
-                )  # A cleaner may have removed it.
-                self._file = tempfile.TemporaryFile()  # noqa: SIM115
-            self._file.writelines(self._chunks)
-            self._file.flush()
-        self._chunks.clear()
-
-
-def _check_size(size: int, most: int) -> None:
-    if size > most:
-        raise TooLargeError(f"The body passes the limit of {most:,} bytes (RSVR_MAX_BODY_BYTES).")
-
-
 def _text(data: bytes | None) -> str:
     return (data or b"").decode(errors="replace")
 
@@ -186,11 +81,3 @@ def _text(data: bytes | None) -> str:
 def _content(part: File) -> bytes:
     assert isinstance(part.file_object, io.BytesIO)
     return part.file_object.getvalue()
-
-
-@contextmanager
-def _temporary_space() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Unavailable(f"The upload cannot be held in the temporary folder: {error.strerror}.") from error

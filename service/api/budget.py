@@ -61,3 +61,8 @@ def claim_of(request: Request) -> Claim:
 def claim_training_table(request: Request, model: Model) -> None:
     """For the table as stored and as loaded, with its verdicts."""
     claim_of(request).add(model.summary.data.rows_read * (32 * len(model.encoding.notes) + VERDICT_BYTES))
+
+
+def claim_model_file(request: Request, model: Model) -> None:
+    """For the file as it is read or built, and as it is sent or stored."""
+    claim_of(request).add(4 * model.nbytes)

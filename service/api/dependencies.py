@@ -6,6 +6,7 @@ from fastapi import Depends, Path, Query, Request
 from fastapi.dependencies.utils import get_flat_params
 from fastapi.openapi.models import Example
 from fastapi.params import Query as QueryInfo
+from pydantic import Field
 
 from rsvr.service.api.request_options import QUERY_KEY, refuse_unknown, repeated
 from rsvr.service.api.visitors import is_added_to_link
@@ -32,6 +33,7 @@ async def _backend(request: Request) -> Backend:  # FastAPI would give a plain f
 BackendDep = Annotated[Backend, Depends(_backend)]
 Ref = Annotated[str, Path(description=REF_MEANING, openapi_examples=example(EXAMPLE_MODEL))]
 Name = Annotated[str, Path(description="The model's name.", openapi_examples=example(EXAMPLE_MODEL))]
+Promote = Annotated[bool, Field(description="Whether the new version goes live. By default it does.")]
 Limit = Annotated[int, Query(ge=0, le=1000, description="The most items to give.")]
 Offset = Annotated[int, Query(ge=0, lt=2**31, description="How many items to skip.")]
 

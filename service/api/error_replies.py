@@ -86,11 +86,8 @@ def _explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail, error.headers
     if isinstance(error, RequestValidationError):
-        return (
-            422,
-            describe_violations([{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]),
-            None,
-        )
+        faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]  # without "query" or "path"
+        return 422, describe_violations(faults), None
     if isinstance(error, ClientDisconnect):
         return 400, "The request ended before its body did.", None
     for kind, status in _STATUSES.items():

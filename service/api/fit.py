@@ -7,8 +7,8 @@ from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import listing
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import Limits, Table, read_table, table_from_array, table_from_rows
-from rsvr.service.api.bodies import Body
-from rsvr.service.api.dependencies import EXAMPLE_MODEL
+from rsvr.service.api.bodies import RequestBody
+from rsvr.service.api.dependencies import EXAMPLE_MODEL, Promote
 from rsvr.service.api.error_replies import documented
 from rsvr.service.api.job_replies import AS_JOB, IdempotencyKey, Wait, submit_and_wait
 from rsvr.service.api.openapi import describe_upload
@@ -33,7 +33,7 @@ class FitRequest(Options, FitOptions, Labelled):
 
     target: str = Field("", description="The column to predict. Needed with `rows` or a file.")
     name: str = Field(DEFAULT_MODEL, description="The model's name. A fit under a known name adds a version.")
-    promote: bool = Field(True, description="Whether the new version goes live. By default it does.")
+    promote: Promote = True
     weights: Column = Field(None, description="The weight of each row.")
     test: Labelled | None = Field(None, description="Rows to measure errors on. They never steer the fit.")
 
@@ -42,7 +42,7 @@ class FitRequest(Options, FitOptions, Labelled):
 async def fit(
     request: Request, response: Response, wait: Wait = 0, idempotency_key: IdempotencyKey = None
 ) -> Job:
-    """Send JSON, or a file: CSV, TSV, xlsx, Parquet or JSON rows, gzipped or not.
+    """Send JSON, or a file: CSV, TSV, a workbook, Parquet or JSON rows, gzipped or not.
 
     To upload one from this page, choose `multipart/form-data` and fill in `target`.
     Each option may be a query parameter, a JSON key or a form field. A form may hold `test` as a second file.
@@ -53,7 +53,7 @@ async def fit(
 
 
 def _check(limits: Limits, envelope: bytes, data: bytes) -> list[bytes]:
-    upload = open_upload(Body.in_reader(envelope, data, limits), FitRequest, limits)
+    upload = open_upload(RequestBody.in_reader(envelope, data, limits), FitRequest, limits)
     (table, options, test), name, promote = _read(upload, limits), upload.sent.name, upload.sent.promote
     del upload  # Parsed JSON is several times the size of its table.
     return check_fit(table, options, name=name, promote=promote, test=test, limits=limits).to_parts()

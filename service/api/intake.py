@@ -14,9 +14,10 @@ from rsvr.core.common.errors import TooLargeError
 from rsvr.core.tables import Limits, ReadOptions, Table, read_table, table_from_columns
 from rsvr.core.tables.read_options import INFER
 from rsvr.core.tables.reading import is_packed
-from rsvr.service.api.bodies import Body, Received
+from rsvr.service.api.bodies import RequestBody
 from rsvr.service.api.budget import Claim, claim_of
 from rsvr.service.api.dependencies import backend_of
+from rsvr.service.api.receiving import Received
 from rsvr.service.api.request_options import Options, validate
 from rsvr.service.api.sent_rows import SentRows
 from rsvr.service.api.uploads import Labelled, open_upload, query_options
@@ -41,7 +42,7 @@ class CarriesRows(BaseModel):
     """The options of a route that gives rows to a model. Fields that hold cells are marked `exclude`."""
 
     @classmethod
-    def read(cls, body: Body, limits: Limits) -> tuple[Self, SentRows]:
+    def read(cls, body: RequestBody, limits: Limits) -> tuple[Self, SentRows]:
         raise NotImplementedError
 
     @property
@@ -53,7 +54,7 @@ class RowsOptions(Options, CarriesRows):
     """For a route that takes a file, or else JSON."""
 
     @classmethod
-    def read(cls, body: Body, limits: Limits) -> tuple[Self, SentRows]:
+    def read(cls, body: RequestBody, limits: Limits) -> tuple[Self, SentRows]:
         upload = open_upload(body, cls, limits)
         if not upload.files:
             return upload.sent, upload.sent.json_rows(limits)
@@ -95,9 +96,8 @@ class Intake(Generic[Sent]):
         def claim_and_work() -> Result:
             # The cells are read to numbers, and those are encoded.
             numbers = len(self.rows) * (8 * (len(encoding.columns) + encoding.width) + _RESULT_BYTES)
-            self.claim.add(
-                numbers + (cells.nbytes if self.size > SMALL_BYTES and isinstance(cells, Table) else 0)
-            )
+            as_sent = cells.nbytes if self.size > SMALL_BYTES and isinstance(cells, Table) else 0
+            self.claim.add(numbers + as_sent)
             return work(self.rows.bound(encoding, self.sent.reading))
 
         return await inference.compute(loaded, self.size, claim_and_work)
@@ -124,7 +124,9 @@ def tightened(limits: Limits) -> Limits:
 
 
 def _read(limits: Limits, envelope: bytes, data: bytes, schema: bytes) -> list[bytes]:
-    sent, rows = pkgutil.resolve_name(schema.decode()).read(Body.in_reader(envelope, data, limits), limits)
+    sent, rows = pkgutil.resolve_name(schema.decode()).read(
+        RequestBody.in_reader(envelope, data, limits), limits
+    )
     options = sent.model_dump_json(exclude_unset=True).encode()
     if len(options) > _MOST_OPTION_BYTES:
         raise TooLargeError(

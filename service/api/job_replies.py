@@ -7,11 +7,11 @@ from anyio import to_thread
 from fastapi import Header, Query, Request, Response
 from starlette.requests import ClientDisconnect
 
-from rsvr.service.api.bodies import Received
 from rsvr.service.api.budget import claim_of
 from rsvr.service.api.dependencies import backend_of, example
 from rsvr.service.api.error_replies import Error
 from rsvr.service.api.jobs import WAIT_MEANING, wait_for
+from rsvr.service.api.receiving import Received
 from rsvr.service.api.request_options import Options, validate
 from rsvr.service.api.uploads import query_options
 from rsvr.service.common.views import Job

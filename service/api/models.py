@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rsvr.core.formats.archive import load_model
 from rsvr.core.tables import Limits, parse_json
-from rsvr.service.api.bodies import Body, Received
-from rsvr.service.api.budget import claim_of
+from rsvr.service.api.bodies import RequestBody
+from rsvr.service.api.budget import claim_model_file
 from rsvr.service.api.dependencies import (
     EXAMPLE_MODEL,
     REF_MEANING,
@@ -17,6 +17,7 @@ from rsvr.service.api.dependencies import (
     Limit,
     Name,
     Offset,
+    Promote,
     Ref,
     backend_of,
     example,
@@ -24,6 +25,7 @@ from rsvr.service.api.dependencies import (
 from rsvr.service.api.error_replies import documented
 from rsvr.service.api.intake import tightened
 from rsvr.service.api.openapi import BINARY, describe_body, describe_files, describe_json, describe_query
+from rsvr.service.api.receiving import Received
 from rsvr.service.api.replies import as_download
 from rsvr.service.api.request_options import fields_from_text, merge, validate
 from rsvr.service.common.refs import check_name
@@ -59,7 +61,7 @@ class StoredSource(BaseModel):
 
 
 class ImportOptions(BaseModel):
-    promote: bool = Field(True, description="Whether the new version goes live. By default it does.")
+    promote: Promote = True
 
 
 @router.get("/models", summary="List models")
@@ -81,9 +83,8 @@ def list_versions(backend: BackendDep, name: Name, limit: Limit = 100, offset: O
 )
 async def set_alias(request: Request, backend: BackendDep, name: Name, alias: Alias) -> ModelEntry:
     """To roll back, point `live` at an earlier version."""
-    limits = tightened(backend.settings.limits)
     async with Received(request) as received:
-        target = validate(AliasTarget, parse_json(received.open(limits).content, limits))
+        target = validate(AliasTarget, _small_json(request, received))
     return await to_thread.run_sync(backend.registry.set_alias, name, alias, target.version)
 
 
@@ -105,7 +106,7 @@ def export_model(
 ) -> Response:
     """Either format holds some of the training rows, as centres."""
     loaded = backend.registry.resolve(ref)
-    claim_of(request).add(4 * loaded.model.nbytes)
+    claim_model_file(request, loaded.model)
     if format == "onnx":
         from rsvr.core.formats.onnx import to_onnx  # an optional dependency
 
@@ -146,19 +147,22 @@ async def import_model(request: Request, response: Response, backend: BackendDep
     return added
 
 
+def _small_json(request: Request, received: Received) -> object:
+    limits = tightened(backend_of(request).settings.limits)
+    return parse_json(received.open(limits).content, limits)
+
+
 def _stored_model(request: Request, received: Received) -> list[bytes]:
-    registry, limits = backend_of(request).registry, tightened(backend_of(request).settings.limits)
+    registry = backend_of(request).registry
     options = validate(ImportOptions, fields_from_text(received.envelope.query, ImportOptions))
-    loaded = registry.resolve(
-        validate(StoredSource, parse_json(received.open(limits).content, limits)).source
-    )
-    claim_of(request).add(4 * loaded.model.nbytes)
+    loaded = registry.resolve(validate(StoredSource, _small_json(request, received)).source)
+    claim_model_file(request, loaded.model)
     summary = loaded.model.summary.model_dump_json().encode()
     return [options.model_dump_json().encode(), summary, registry.export(loaded.ref)]
 
 
 def _read_model(limits: Limits, envelope: bytes, data: bytes) -> list[bytes]:
-    body = Body.in_reader(envelope, data, limits)
+    body = RequestBody.in_reader(envelope, data, limits)
     files, form = body.files()
     given = merge(*(fields_from_text(items, ImportOptions) for items in (body.envelope.query, form)))
     options = validate(ImportOptions, given)

@@ -5,13 +5,14 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from rsvr.core.tables import Limits
-from rsvr.service.api.bodies import Body, Received
+from rsvr.service.api.bodies import RequestBody
 from rsvr.service.api.budget import claim_of
-from rsvr.service.api.dependencies import BackendDep, Name
+from rsvr.service.api.dependencies import BackendDep, Name, Promote
 from rsvr.service.api.error_replies import documented
 from rsvr.service.api.intake import LabelledRows
 from rsvr.service.api.job_replies import AS_JOB, IdempotencyKey, Wait, submit_and_wait
 from rsvr.service.api.openapi import describe_upload
+from rsvr.service.api.receiving import Received
 from rsvr.service.api.sent_rows import as_table
 from rsvr.service.api.uploads import Column
 from rsvr.service.common.views import Job
@@ -25,7 +26,7 @@ class NewRows(LabelledRows):
     json_only = ("X", "y", "rows", "weights")
 
     keep_rows: int | None = Field(None, ge=2, lt=2**53, description="Keeps only so many of the newest rows.")
-    promote: bool = Field(True, description="Whether the new version goes live. By default it does.")
+    promote: Promote = True
     weights: Column = Field(None, description="The weight of each row, if the model was fitted with weights.")
 
 
@@ -53,7 +54,7 @@ async def add_rows(
 
 
 def _check(limits: Limits, envelope: bytes, data: bytes, name: bytes, *base: bytes) -> list[bytes]:
-    sent, rows = NewRows.read(Body.in_reader(envelope, data, limits), limits)
+    sent, rows = NewRows.read(RequestBody.in_reader(envelope, data, limits), limits)
     grown = open_base(Base(*base))
     table = as_table(rows.bound(grown.encoding, sent.reading), sent.reading)
     if sent.weights is not None:

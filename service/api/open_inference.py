@@ -12,7 +12,7 @@ from rsvr.core.common.wording import quote
 from rsvr.core.tables import Limits
 from rsvr.core.tables.json.documents import parse_document
 from rsvr.core.tables.read_options import INFER
-from rsvr.service.api.bodies import JSON_LENGTH, Body
+from rsvr.service.api.bodies import JSON_LENGTH, RequestBody
 from rsvr.service.api.dependencies import BackendDep, Name, Ref, backend_of, example
 from rsvr.service.api.error_replies import OpenInferenceError, documented
 from rsvr.service.api.intake import CarriesRows, read_rows
@@ -44,7 +44,7 @@ class InferenceOptions(CarriesRows):
     outputs: list[RequestedOutput] = Field([])
 
     @classmethod
-    def read(cls, body: Body, limits: Limits) -> tuple[Self, SentRows]:
+    def read(cls, body: RequestBody, limits: Limits) -> tuple[Self, SentRows]:
         split = _json_length(body)
         sent = validate(InferenceRequest, parse_document(body.content[:split], limits))
         return cast(Self, sent), _rows(decode_tensors(sent.inputs, memoryview(body.content)[split:]), limits)
@@ -163,7 +163,7 @@ async def version_infer(request: Request, name: Name, version: Version) -> Respo
     return await infer(request, f"{name}:{version}")
 
 
-def _json_length(body: Body) -> int:
+def _json_length(body: RequestBody) -> int:
     size, text = len(body.content), body.envelope.json_length
     if text is not None and (not text.isdecimal() or float(text) > size):
         raise InputError(f"{JSON_LENGTH} is {quote(text)}, but the body has {size:,} bytes.")
@@ -175,9 +175,8 @@ def _answer(loaded: Loaded, sent: InferenceOptions, rows: inference.Rows) -> Res
     if isinstance(interval, str):
         raise InputError(f"'interval' must be a number, such as 0.9, but is the text {quote(interval)}.")
     outputs = inference.predict(loaded, rows, interval)
-    wanted = {output.name: output.parameters or {} for output in sent.outputs} or {
-        name: {} for name in outputs
-    }
+    named = {output.name: output.parameters or {} for output in sent.outputs}
+    wanted = named or {name: {} for name in outputs}
     refuse_unknown(wanted, outputs, "output")
     raw: list[bytes] = []
     all_raw = sent.parameters.get("binary_data_output")
@@ -205,9 +204,8 @@ def _rows(arrays: dict[str, NDArray[Any]], limits: Limits) -> SentRows:
             raise InputError(
                 f"The input {quote(name)} must have the shape [n] or [n, 1], not {list(values.shape)}."
             )
-    return SentRows.by_column(
-        {name: _cells(values.ravel()) for name, values in arrays.items()}, INFER, limits
-    )
+    columns = {name: _cells(values.ravel()) for name, values in arrays.items()}
+    return SentRows.by_column(columns, INFER, limits)
 
 
 def _cells(values: NDArray[Any]) -> Any:

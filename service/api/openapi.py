@@ -59,10 +59,8 @@ def finish_document(app: FastAPI) -> None:
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             parameters = operation.get("parameters", [])
-            if (
-                need_of({"method": method.upper(), "path": path, "query_string": parameters})
-                is not Need.NOTHING
-            ):
+            need = need_of({"method": method.upper(), "path": path, "query_string": parameters})
+            if need is not Need.NOTHING:
                 operation["security"] = [{"key": []}, {}]
             for parameter in parameters:
                 if "examples" in parameter:  # Swagger UI would send the default instead

@@ -7,7 +7,6 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
 from rsvr.core.common.arrays import Indices
-from rsvr.core.model.kinds import Reason
 from rsvr.core.model.summary import Event, ScoreOptions
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.service.api.budget import VERDICT_BYTES, claim_of, claim_training_table
@@ -15,31 +14,14 @@ from rsvr.service.api.dependencies import BackendDep, Offset, Ref
 from rsvr.service.api.error_replies import documented
 from rsvr.service.api.intake import LabelledRows, read_rows
 from rsvr.service.api.openapi import describe_upload
-from rsvr.service.api.replies import READER_WARNINGS, as_download, json_reply, reader_warnings
+from rsvr.service.api.replies import as_download, json_reply, reader_warnings
 from rsvr.service.api.sent_rows import as_table
-from rsvr.service.common.views import Overview
+from rsvr.service.common.views import Outliers, Overview, Scores
 from rsvr.service.registry import inference
 
 router = APIRouter(tags=["Outliers"], responses=documented())
 
 _LISTED_BYTES = 1500  # of a flagged row, as objects and as JSON
-
-
-class Outlier(BaseModel):
-    row: int = Field(description="Counts the data rows as they were sent, from 0.")
-    target: float
-    prediction: float | None
-    score: float | None = Field(description="The error's size in local noise levels.")
-    residual: float | None = Field(description="Target minus prediction.")
-    probability: float = Field(description="That the row is wrong.")
-    lower: float | None = Field(description="With `upper`, the 99% interval that it was judged against.")
-    upper: float | None
-    reason: Reason
-
-
-class Outliers(BaseModel):
-    total: int
-    rows: list[Outlier] = Field(description="The flagged rows, worst first.")
 
 
 class Events(BaseModel):
@@ -49,16 +31,6 @@ class Events(BaseModel):
 
 class ScoreRequest(LabelledRows, ScoreOptions):
     pass
-
-
-class Scores(Overview, Outliers):
-    model: str
-    version: int
-    predictions: list[float | None]
-    scores: list[float | None] = Field(description="One for each row; null where it has no target.")
-    outliers: list[bool]
-    probabilities: list[float | None] = Field(description="That each row is wrong; null without a target.")
-    warnings: list[str] = READER_WARNINGS
 
 
 @router.get("/models/{ref}/outliers", summary="List the flagged training rows", response_model=Outliers)

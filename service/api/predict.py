@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from urllib.parse import unquote_plus
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import quote
@@ -17,12 +17,13 @@ from rsvr.service.api.dependencies import EXAMPLE_MODEL, REF_MEANING, backend_of
 from rsvr.service.api.error_replies import documented
 from rsvr.service.api.intake import RowsOptions, read_rows
 from rsvr.service.api.openapi import describe_query, describe_upload
-from rsvr.service.api.replies import READER_WARNINGS, json_reply, reader_warnings
+from rsvr.service.api.replies import json_reply, reader_warnings
 from rsvr.service.api.request_options import QUERY_KEY, refuse_unknown, unknown
 from rsvr.service.api.sent_rows import SentRows
 from rsvr.service.api.uploads import Features
 from rsvr.service.common.refs import DEFAULT_MODEL
 from rsvr.service.common.refusals import NotFound
+from rsvr.service.common.views import Predictions
 from rsvr.service.registry import inference
 from rsvr.service.registry.cache import Loaded
 
@@ -60,16 +61,6 @@ class PredictRequest(PredictOptions, Features):
         if self.rows is not None:
             return SentRows.by_name(self.rows, self.reading, limits)
         return SentRows.by_position(self.X, self.reading, limits)
-
-
-class Predictions(BaseModel):
-    model: str
-    version: int
-    predictions: list[float]
-    out_of_range: list[bool] = Field(description="Marks the rows that are unlike the training data.")
-    lower: list[float] = Field([], description="Only with `interval`.")
-    upper: list[float] = Field([], description="Only with `interval`.")
-    warnings: list[str] = READER_WARNINGS
 
 
 @router.get(

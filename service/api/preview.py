@@ -1,7 +1,5 @@
-"""What the home page asks before a fit: how a file will be read, and whether a name is free."""
+"""What the home page asks before a fit: how a file will be read."""
 
-from contextlib import suppress
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -16,14 +14,10 @@ from rsvr.core.features.encoding import Encoding
 from rsvr.core.tables import Limits, Table, read_table
 from rsvr.core.tables.cells import as_series, sample_text
 from rsvr.core.tables.numbers import looks_like_number
-from rsvr.service.api.bodies import Body, Received
-from rsvr.service.api.dependencies import BackendDep
+from rsvr.service.api.bodies import RequestBody
 from rsvr.service.api.openapi import describe_query
+from rsvr.service.api.receiving import Received
 from rsvr.service.api.request_options import Options, fields_from_text, validate
-from rsvr.service.backend import Backend
-from rsvr.service.common.refs import check_name
-from rsvr.service.common.refusals import NotFound
-from rsvr.service.common.views import UNFINISHED
 from rsvr.service.report import phrases
 
 router = APIRouter(include_in_schema=False)
@@ -49,7 +43,7 @@ async def preview(request: Request) -> Response:
 def _preview(limits: Limits, envelope: bytes, data: bytes) -> list[bytes]:
     from rsvr.core.features.dataset import prepare  # Only a reader needs it.
 
-    body = Body.in_reader(envelope, data, limits)
+    body = RequestBody.in_reader(envelope, data, limits)
     sent = validate(PreviewOptions, fields_from_text(body.envelope.query, PreviewOptions))
     table = read_table(body.content, sent.reading, limits)
     options, head = _still_there(sent, table), table.take(np.arange(min(len(table), _HEAD_ROWS)))
@@ -115,26 +109,3 @@ def _describe(name: str, head: Table, encoding: Encoding | None) -> dict[str, An
 
 def _as_numbers(values: Floats) -> list[str]:
     return [phrases.cell(None if np.isnan(value) else value) for value in values.tolist()]
-
-
-@router.get("/naming")
-def naming(backend: BackendDep, name: str) -> dict[str, Any]:
-    """What a fit under this name would replace, and the nearest name that nothing has."""
-    check_name(name)
-    live = None
-    with suppress(NotFound):
-        live = backend.registry.describe(name).model_dump(include={"version", "target"})
-    numbered = (name if number == 1 else f"{name[:90]}_{number}" for number in count(1))
-    free = next(each for each in numbered if not (_is_stored(backend, each) or _is_fitting(backend, each)))
-    return {"live": live, "is_fitting": _is_fitting(backend, name), "free": free}
-
-
-def _is_stored(backend: Backend, name: str) -> bool:
-    try:
-        return bool(backend.registry.entry(name))
-    except NotFound:
-        return False
-
-
-def _is_fitting(backend: Backend, name: str) -> bool:
-    return any(backend.jobs.page(0, status=status, model=name).total for status in UNFINISHED)

@@ -4,16 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import orjson
-from pydantic import Field
 from starlette.responses import Response
 
 from rsvr.core.tables import Table
 from rsvr.service.registry.cache import Loaded
 from rsvr.service.registry.inference import Rows
-
-READER_WARNINGS: list[str] = Field(
-    [], description="Only if lines of the file, such as a footer, were not taken for rows."
-)
 
 
 def json_reply(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

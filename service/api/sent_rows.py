@@ -74,9 +74,8 @@ class SentRows:
 
     def _named(self, encoding: Encoding, reading: ReadOptions) -> Rows:
         table = self.cells if isinstance(self.cells, Table) else None
-        columns: list[Any] = list(
-            (self.cells.cells if isinstance(self.cells, Table) else self.cells).values()
-        )
+        by_position = self.cells.cells if isinstance(self.cells, Table) else self.cells
+        columns: list[Any] = list(by_position.values())
         if len(self.labels) == len(columns) and not set(self.labels).isdisjoint(encoding.features):
             names = self.labels
         elif self.flat and len(self) <= len(encoding.inputs):

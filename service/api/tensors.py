@@ -57,10 +57,7 @@ def decode_tensors(tensors: list[Tensor], binary: memoryview) -> dict[str, NDArr
             )
         if values.size == 0:
             raise _fault(tensor, "holds no values")
-        if values.size != math.prod(tensor.shape) or values.shape not in (
-            (values.size,),
-            tuple(tensor.shape),
-        ):
+        if values.shape not in ((math.prod(tensor.shape),), tuple(tensor.shape)):  # flat, or as declared
             raise _fault(tensor, f"has data of the shape {list(values.shape)}, but declares {tensor.shape}")
         arrays[tensor.name] = values.reshape(tensor.shape)
     if binary:

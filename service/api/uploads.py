@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.tables import Limits
 from rsvr.core.tables.json.documents import parse_document
-from rsvr.service.api.bodies import Body
+from rsvr.service.api.bodies import RequestBody
 from rsvr.service.api.request_options import Options, fields_from_text, merge, refuse_unknown, validate
 
 Sent = TypeVar("Sent", bound=Options)
@@ -57,7 +57,7 @@ def query_options(query: list[tuple[str, str]], schema: type[Options]) -> dict[s
     return fields_from_text(((key, text) for key, text in query if key in schema.text_keys()), schema)
 
 
-def open_upload(body: Body, schema: type[Sent], limits: Limits) -> Upload[Sent]:
+def open_upload(body: RequestBody, schema: type[Sent], limits: Limits) -> Upload[Sent]:
     query = query_options(body.envelope.query, schema)
     files, form = body.files(*schema.further_files)
     if not files["file"]:
@@ -69,7 +69,7 @@ def open_upload(body: Body, schema: type[Sent], limits: Limits) -> Upload[Sent]:
     return Upload(validate(schema, merge(query, document)), {})
 
 
-def _as_document(body: Body, schema: type[Options], limits: Limits) -> dict[str, Any] | None:
+def _as_document(body: RequestBody, schema: type[Options], limits: Limits) -> dict[str, Any] | None:
     """The body's keys, unless it is a file."""
     if _JSON_TYPE.match(body.envelope.media_type):
         document = parse_document(body.content, limits)

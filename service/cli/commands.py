@@ -1,17 +1,17 @@
 """The commands and their options. Each imports the numerics as it runs, so that `--help` starts at once."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.model.kinds import Estimate, MethodName
-from rsvr.core.tables.read_options import DateOrder, DecimalMark, ReadOptions
+from rsvr.core.tables.read_options import ReadOptions
 from rsvr.service.cli.exits import plain_errors
 from rsvr.service.cli.files import STANDARD
+from rsvr.service.cli.flags import only_one, parse_bounds, parse_pairs, with_reading_options
 
 if TYPE_CHECKING:
     from rsvr.service.cli.remote import ServedModel
@@ -26,10 +26,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-def _reading(name: str) -> Any:
-    return Option(help=ReadOptions.model_fields[name].description, rich_help_panel="Reading")
 
 
 def _output(help: str) -> Any:
@@ -47,11 +43,6 @@ ServiceUrl = Annotated[str, Option(help="The service's address. The key is taken
 KeepRows = Annotated[int | None, Option(help="Keep only so many of the newest rows.", min=2)]
 EventsOut = Annotated[Path | None, _output("The stretches that are wrong as a whole, as CSV.")]
 CsvOut = Annotated[Path, Option(help="Where the CSV goes; - is standard output.", metavar="FILE")]
-Sheet = Annotated[str | None, _reading("sheet")]
-Decimal = Annotated[DecimalMark | None, _reading("decimal")]
-Order = Annotated[DateOrder | None, _reading("date_order")]
-HeaderRow = Annotated[int | None, _reading("header_row")]
-TextEncoding = Annotated[str | None, _reading("encoding")]
 
 
 @app.command()
@@ -80,8 +71,9 @@ def worker() -> None:
 
 @app.command()
 @plain_errors()
+@with_reading_options
 def fit(
-    context: Context,
+    reading: ReadOptions,
     file: TableFile,
     out: Annotated[Path, _output("The model file.")],
     target: Annotated[
@@ -123,56 +115,48 @@ def fit(
     events: EventsOut = None,
     summary: Annotated[Path | None, _output("The params, metrics and warnings, as JSON.")] = None,
     quiet: Annotated[bool, Option("--quiet", help="Show only warnings and errors.")] = False,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    date_order: Order = None,
-    header_row: HeaderRow = None,
-    encoding: TextEncoding = None,
 ) -> None:
     """Fit a model here, with no server."""
     options = {
-        "target": _once("--target", target),
+        "target": only_one("--target", target),
         "features": features or None,
         "ignore": ignore or [],
-        "types": _pairs("--types", types),
-        "weight": _once("--weight", weight),
-        "time": _once("--time", time),
-        "group": _once("--group", group),
-        "monotone": _pairs("--monotone", monotone),
-        "bounds": _bounds(bounds),
+        "types": parse_pairs("--types", types),
+        "weight": only_one("--weight", weight),
+        "time": only_one("--time", time),
+        "group": only_one("--group", group),
+        "monotone": parse_pairs("--monotone", monotone),
+        "bounds": parse_bounds(bounds),
         "estimate": estimate,
         "method": method,
-        "params": _pairs("--params", params),
+        "params": parse_pairs("--params", params),
     }
     from rsvr.service.cli import fitting
 
-    inputs = fitting.Inputs(file, add or [], keep_rows, test, _reading_of(context))
-    fitting.fit(inputs, options, fitting.Outputs(out, outliers, rows, events, summary, report), quiet)
+    inputs = fitting.FitInputs(file, add or [], keep_rows, test, reading)
+    fitting.fit(inputs, options, fitting.FitOutputs(out, outliers, rows, events, summary, report), quiet)
 
 
 @app.command()
 @plain_errors()
+@with_reading_options
 def predict(
-    context: Context,
+    reading: ReadOptions,
     model: ModelArgument,
     file: TableFile,
     interval: Annotated[float | None, Option(help="Add bounds that hold this share, such as 0.9.")] = None,
     out: CsvOut = STANDARD,
     url: Url = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    date_order: Order = None,
-    header_row: HeaderRow = None,
-    encoding: TextEncoding = None,
 ) -> None:
     """Write the table with its predictions, as CSV."""
-    _model(model, url).predict(file, _reading_of(context), interval, out)
+    _model(model, url).predict(file, reading, interval, out)
 
 
 @app.command()
 @plain_errors()
+@with_reading_options
 def score(
-    context: Context,
+    reading: ReadOptions,
     model: ModelArgument,
     file: TableFile,
     side: Annotated[
@@ -185,24 +169,20 @@ def score(
     events: EventsOut = None,
     summary: Annotated[Path | None, _output("The errors, the totals and the events, as JSON.")] = None,
     url: Url = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    date_order: Order = None,
-    header_row: HeaderRow = None,
-    encoding: TextEncoding = None,
 ) -> None:
     """Judge new rows that carry a target, and write them with their verdicts, as CSV."""
     from rsvr.core.model.summary import ScoreOptions
     from rsvr.service.cli.table_files import ScoreOutputs
 
     options = ScoreOptions(side=side, false_alarms=false_alarms, interval=interval)
-    _model(model, url).score(file, _reading_of(context), options, flagged, ScoreOutputs(out, events, summary))
+    _model(model, url).score(file, reading, options, flagged, ScoreOutputs(out, events, summary))
 
 
 @app.command()
 @plain_errors()
+@with_reading_options
 def inverse(
-    context: Context,
+    reading: ReadOptions,
     model: ModelArgument,
     file: Annotated[Path | None, Argument(help="A table with the readings in the model's target.")] = None,
     target: Annotated[
@@ -211,37 +191,28 @@ def inverse(
     interval: Annotated[float, Option(help="The share that the bounds should hold.")] = 0.9,
     out: CsvOut = STANDARD,
     url: Url = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    date_order: Order = None,
-    header_row: HeaderRow = None,
-    encoding: TextEncoding = None,
 ) -> None:
     """Read a curve backwards: write where a model of one number feature takes each target, as CSV."""
     if (targets := file or target) is None or (file and target):
         raise InputError("Give the readings either as a table, or each with --target.")
-    _model(model, url).inverse(targets, _reading_of(context), interval, out)
+    _model(model, url).inverse(targets, reading, interval, out)
 
 
 @app.command()
 @plain_errors()
+@with_reading_options
 def add(
-    context: Context,
+    reading: ReadOptions,
     name: Annotated[str, Argument(help="The model's name in the service.")],
     file: TableFile,
     keep_rows: KeepRows = None,
     promote: Annotated[bool, Option(help="Make the new version live.")] = True,
     url: ServiceUrl = _LOCAL_SERVICE,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    date_order: Order = None,
-    header_row: HeaderRow = None,
-    encoding: TextEncoding = None,
 ) -> None:
     """Add rows to a model of a running service, and fit its next version. With no service: fit --add."""
     from rsvr.service.cli.remote import ServedModel
 
-    ServedModel(name, url).add(file, _reading_of(context), keep_rows, promote)
+    ServedModel(name, url).add(file, reading, keep_rows, promote)
 
 
 @app.command()
@@ -277,42 +248,3 @@ def _model(model: str, url: str | None) -> "StoredModel | ServedModel":
     from rsvr.service.cli.using import StoredModel
 
     return StoredModel(Path(model))
-
-
-def _reading_of(context: Context) -> ReadOptions:
-    return ReadOptions(**{name: context.params[name] for name in ReadOptions.model_fields})
-
-
-def _bounds(text: str | None) -> list[Any] | None:
-    if text is None:
-        return None
-    if len(sides := text.strip("[] ").split(",")) != 2:
-        raise InputError(f"--bounds takes LOW,HIGH, such as 0,100, or 0, for an open side; not {text!r}.")
-    return [_json_or_text(side.strip() or "null") for side in sides]
-
-
-def _once(option: str, values: list[str] | None) -> str | None:
-    if values and len(values) > 1:
-        raise InputError(f"{option} is given more than once, but takes one column.")
-    return values[0] if values else None
-
-
-def _pairs(option: str, items: list[str] | None) -> dict[str, Any]:
-    """Each item is NAME=VALUE, or a JSON object as the API takes it."""
-    pairs: dict[str, Any] = {}
-    for item in items or []:
-        name, equals, value = item.rpartition("=")
-        if isinstance(whole := _json_or_text(item), dict):
-            pairs |= whole
-        elif equals:
-            pairs[name] = _json_or_text(value)
-        else:
-            raise InputError(f"{option} takes NAME=VALUE or a JSON object, not {item!r}.")
-    return pairs
-
-
-def _json_or_text(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError:
-        return text

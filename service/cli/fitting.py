@@ -21,12 +21,12 @@ from rsvr.service.cli import files
 from rsvr.service.cli.exits import printable, warn
 from rsvr.service.cli.table_files import events_csv, read_table_file
 from rsvr.service.common.terminal import progress_bar
-from rsvr.service.report import phrases
+from rsvr.service.report import opening, phrases
 
 _MAIN_FEATURES = 5
 
 
-class Inputs(NamedTuple):
+class FitInputs(NamedTuple):
     file: Path
     added: list[Path]
     keep_rows: int | None
@@ -34,7 +34,7 @@ class Inputs(NamedTuple):
     reading: ReadOptions
 
 
-class Outputs(NamedTuple):
+class FitOutputs(NamedTuple):
     model: Path
     outliers: Path | None
     rows: Path | None
@@ -43,7 +43,7 @@ class Outputs(NamedTuple):
     report: Path | None
 
 
-def fit(inputs: Inputs, options: dict[str, Any], outputs: Outputs, quiet: bool) -> None:
+def fit(inputs: FitInputs, options: dict[str, Any], outputs: FitOutputs, quiet: bool) -> None:
     file, added, keep_rows, test, reading = inputs
     files.check_outputs(outputs, [file, *added, test])
     with progress_bar(not quiet) as progress:
@@ -90,7 +90,7 @@ def _with_rows_of(
         raise InputError(f"{path}: {error}") from error
 
 
-def _show(summary: Summary, outputs: Outputs) -> None:
+def _show(summary: Summary, outputs: FitOutputs) -> None:
     stream = sys.stderr if files.STANDARD in outputs else sys.stdout
     console = Console(file=stream, markup=False, emoji=False, highlight=False)
     metrics, data = summary.metrics, summary.data
@@ -108,7 +108,7 @@ def _show(summary: Summary, outputs: Outputs) -> None:
         "Method": f"{summary.method}, with {summary.centres:,} centres",
         "Wrote": ", ".join(str(path) for path in outputs if path),
     }
-    console.print(Text(printable(phrases.headline(summary)), "bold"), soft_wrap=not console.is_terminal)
+    console.print(Text(printable(opening.headline(summary)), "bold"), soft_wrap=not console.is_terminal)
     console.print(errors)
     for label, fact in facts.items():
         console.print(f"{label:<11}{printable(fact)}", soft_wrap=True)

@@ -44,9 +44,8 @@ class ServedModel:
         data, table = _open(file, reading, *outputs)
         with self._client() as client:
             reply = client.score(data, model=self._ref, **dict(options), **dict(reading))
-        table_files.write_scores(
-            table, _verdicts(reply), Overview.model_validate(reply), only_flagged, outputs
-        )
+        overview = Overview(summary=reply.summary, events=reply.events)
+        table_files.write_scores(table, _verdicts(reply), overview, only_flagged, outputs)
 
     def inverse(self, targets: Path | list[float], reading: ReadOptions, interval: float, out: Path) -> None:
         with self._client() as client:

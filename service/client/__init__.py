@@ -3,13 +3,21 @@
 from rsvr.core.model.summary import Event, Totals
 from rsvr.service.client.client import Client
 from rsvr.service.client.exceptions import ClientError, JobFailed, ServerError, Unreachable
-from rsvr.service.client.results import Inverse, Job, ModelEntry, ModelVersion, Outlier, Predictions, Scores
+from rsvr.service.common.views import (
+    InversePredictions,
+    Job,
+    ModelEntry,
+    ModelVersion,
+    Outlier,
+    Predictions,
+    Scores,
+)
 
 __all__ = [
     "Client",
     "ClientError",
     "Event",
-    "Inverse",
+    "InversePredictions",
     "Job",
     "JobFailed",
     "ModelEntry",

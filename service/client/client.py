@@ -18,8 +18,16 @@ from rsvr.core.model.summary import Event
 from rsvr.service.client import payloads
 from rsvr.service.client.exceptions import JobFailed
 from rsvr.service.client.payloads import Column, Data
-from rsvr.service.client.results import Inverse, Job, ModelEntry, ModelVersion, Outlier, Predictions, Scores
-from rsvr.service.client.transport import Connection
+from rsvr.service.client.transport import Transport
+from rsvr.service.common.views import (
+    InversePredictions,
+    Job,
+    ModelEntry,
+    ModelVersion,
+    Outlier,
+    Predictions,
+    Scores,
+)
 
 _OUTLIERS_A_PAGE = 100_000
 _MODELS_A_PAGE = 100
@@ -40,8 +48,8 @@ class Client:
         retries: int = 5,
     ) -> None:
         """The key defaults to RSVR_API_KEY. `timeout` bounds each silence of the service, in seconds."""
-        self._connection = Connection(url, api_key or os.environ.get("RSVR_API_KEY"), timeout, retries)
-        self._send = self._connection.send
+        self._transport = Transport(url, api_key or os.environ.get("RSVR_API_KEY"), timeout, retries)
+        self._send = self._transport.send
 
     def __enter__(self) -> Self:
         return self
@@ -50,7 +58,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._connection.close()
+        self._transport.close()
 
     def fit(
         self,
@@ -85,7 +93,7 @@ class Client:
             beside[options.setdefault("weight", "weights")] = weights
 
         reading = payloads.reading_of(options)
-        body: payloads.Body | dict[str, payloads.Body]
+        body: payloads.Payload | dict[str, payloads.Payload]
         if test is not None:
             test_data, test_y = test if isinstance(test, tuple) else (test, None)
             test_beside = {} if test_y is None else {target or "y": test_y}
@@ -125,7 +133,7 @@ class Client:
         Raises JobFailed if it ends otherwise, and TimeoutError if it is still going after `timeout` seconds.
         """
         deadline = time.monotonic() + timeout
-        poll = min(_WATCHED_POLL if progress else _UNWATCHED_POLL, self._connection.timeout / 2)
+        poll = min(_WATCHED_POLL if progress else _UNWATCHED_POLL, self._transport.timeout / 2)
         with _reporter(progress) as report:
             while True:
                 job = self.job(job, wait=max(min(poll, deadline - time.monotonic()), 0))
@@ -149,23 +157,22 @@ class Client:
     ) -> Predictions:
         """Named columns bind by name; an array's columns are the model's features, in order."""
         query = {"model": model, "interval": interval, **reading}
-        return Predictions.model_validate_json(
-            self._send("POST", "/predict", query, payloads.data_body(data, {}))
-        )
+        body = payloads.data_body(data, {})
+        return Predictions.model_validate_json(self._send("POST", "/predict", query, body))
 
-    def inverse(self, target: float | Column, *, model: str = "default", interval: float = 0.9) -> Inverse:
+    def inverse(
+        self, target: float | Column, *, model: str = "default", interval: float = 0.9
+    ) -> InversePredictions:
         """Where a model of one number feature takes each target."""
-        targets, parts = payloads.number_texts(target), list[Inverse]()
+        targets, parts = payloads.number_texts(target), list[InversePredictions]()
         for first in range(0, len(targets) or 1, _TARGETS_A_QUERY):
             query = {"target": targets[first : first + _TARGETS_A_QUERY], "interval": interval}
-            parts.append(
-                Inverse.model_validate_json(self._send("GET", f"{_model_path(model)}/inverse", query))
-            )
+            reply = self._send("GET", f"{_model_path(model)}/inverse", query)
+            parts.append(InversePredictions.model_validate_json(reply))
             model = f"{parts[0].model}:{parts[0].version}"  # even if a refit lands between two queries
         keys = "values", "lower", "upper"
-        return parts[0].model_copy(
-            update={key: [x for part in parts for x in getattr(part, key)] for key in keys}
-        )
+        joined = {key: [each for part in parts for each in getattr(part, key)] for key in keys}
+        return parts[0].model_copy(update=joined)
 
     def score(
         self,
@@ -231,7 +238,7 @@ class Client:
         self,
         path: str,
         query: Mapping[str, Any],
-        body: payloads.Body | dict[str, payloads.Body],
+        body: payloads.Payload | dict[str, payloads.Payload],
         key: str | None,
     ) -> Job:
         headers = {"Idempotency-Key": key or uuid.uuid4().hex}
@@ -239,7 +246,7 @@ class Client:
 
     def _labelled(
         self, data: Data, y: Column | None, model: str, reading: Mapping[str, Any], beside: dict[str, Column]
-    ) -> payloads.Body:
+    ) -> payloads.Payload:
         if y is not None:
             target = self.describe(model).target if payloads.has_column_names(data) else "y"
             if payloads.column_of(y, data) != target:

@@ -1,7 +1,7 @@
 """What the client raises."""
 
 from rsvr.core.common.errors import RsvrError
-from rsvr.service.client.results import Job
+from rsvr.service.common.views import Job
 
 
 class ClientError(RsvrError):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rsvr.core.tables import Table
 
 
-class Array(Protocol):
+class SupportsArray(Protocol):
     def __array__(self) -> Any: ...
 
 
@@ -31,13 +31,15 @@ class Frame(Protocol):
     def columns(self) -> Any: ...
 
 
-Column: TypeAlias = Sequence[Any] | Array
-Data: TypeAlias = str | os.PathLike[str] | bytes | Frame | Mapping[str, Column] | Sequence[Any] | Array
+Column: TypeAlias = Sequence[Any] | SupportsArray
+Data: TypeAlias = (
+    str | os.PathLike[str] | bytes | Frame | Mapping[str, Column] | Sequence[Any] | SupportsArray
+)
 """A file's path or bytes, a frame, a dict of columns, a list of dicts, or an array."""
 
 
 @dataclass(frozen=True)
-class Body:
+class Payload:
     source: bytes | Path = b""
     media_type: str = "application/octet-stream"
 
@@ -66,30 +68,27 @@ def column_of(y: Column | str | None, data: Data) -> str | None:
 
 def number_texts(numbers: float | Column) -> list[str]:
     """One number or several, for a query."""
-    plain = (
-        _plain(numbers)
-        if hasattr(numbers, "__array__") or isinstance(numbers, list | tuple | range)
-        else numbers
-    )
+    is_container = hasattr(numbers, "__array__") or isinstance(numbers, list | tuple | range)
+    plain = _plain(numbers) if is_container else numbers
     return list(map(str, plain if isinstance(plain, list) else [plain]))
 
 
-def file_body(file: str | os.PathLike[str] | bytes) -> Body:
+def file_body(file: str | os.PathLike[str] | bytes) -> Payload:
     if isinstance(file, bytes):
-        return Body(file)
+        return Payload(file)
     path = Path(file)
-    return Body(path if path.is_file() else path.read_bytes())  # a pipe can be read only once
+    return Payload(path if path.is_file() else path.read_bytes())  # a pipe can be read only once
 
 
-def json_body(value: Mapping[str, Any]) -> Body:
+def json_body(value: Mapping[str, Any]) -> Payload:
     text = orjson.dumps(value, default=_plain, option=orjson.OPT_SERIALIZE_NUMPY)
     # orjson writes both NaN and infinity as null, but only NaN means "missing".
     if b"null" in text and _holds_infinity(value):
         raise InputError("The data holds an infinite value. Use NaN or None for a missing one.")
-    return Body(text, "application/json")
+    return Payload(text, "application/json")
 
 
-def data_body(data: Data, beside: Mapping[str, Column], reading: ReadOptions = INFER) -> Body:
+def data_body(data: Data, beside: Mapping[str, Column], reading: ReadOptions = INFER) -> Payload:
     """`beside` holds columns to send along, such as `y`."""
     if isinstance(data, Frame | Mapping) or (beside and has_column_names(data)):
         return parquet_body(data, beside, reading)
@@ -98,13 +97,13 @@ def data_body(data: Data, beside: Mapping[str, Column], reading: ReadOptions = I
     return json_body({"rows" if has_column_names(data) else "X": data, **beside})
 
 
-def parquet_body(data: Data, beside: Mapping[str, Column], reading: ReadOptions) -> Body:
+def parquet_body(data: Data, beside: Mapping[str, Column], reading: ReadOptions) -> Payload:
     file = io.BytesIO()
     _as_table(data, beside, reading).frame.write_parquet(file, compression="lz4", statistics=False)
-    return Body(file.getvalue())
+    return Payload(file.getvalue())
 
 
-def table_file(data: Data, beside: Mapping[str, Column], reading: ReadOptions) -> Body:
+def table_file(data: Data, beside: Mapping[str, Column], reading: ReadOptions) -> Payload:
     """A file as it is, unless columns must join it; anything else as Parquet."""
     if not beside and isinstance(data, str | os.PathLike | bytes):
         return file_body(data)

@@ -12,16 +12,16 @@ import httpx
 import orjson
 
 from rsvr.service.client.exceptions import ServerError, Unreachable
-from rsvr.service.client.payloads import Body
+from rsvr.service.client.payloads import Payload
 
 _PASSING_STATUSES = {429, 502, 503, 504}
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 30.0
-_NO_BODY = Body()
+_NO_BODY = Payload()
 
 
-class Connection:
+class Transport:
     def __init__(self, url: str, api_key: str | None, timeout: float, retries: int) -> None:
         url = url if "://" in url else f"http://{url}"
         self._http = httpx.Client(
@@ -42,7 +42,7 @@ class Connection:
         method: str,
         path: str,
         query: Mapping[str, Any] | None = None,
-        body: Body | Mapping[str, Body] = _NO_BODY,
+        body: Payload | Mapping[str, Payload] = _NO_BODY,
         *,
         headers: Mapping[str, str] | None = None,
         repeatable: bool = True,
@@ -52,7 +52,7 @@ class Connection:
         A request that is not `repeatable` is sent again only if it cannot have arrived.
         """
         params = {key: _as_text(value) for key, value in (query or {}).items() if value is not None}
-        if isinstance(body, Body):
+        if isinstance(body, Payload):
             headers = {"Content-Type": body.media_type, **(headers or {})}
         for attempt in itertools.count():
             may_retry = attempt < self._retries
@@ -62,9 +62,8 @@ class Connection:
                     reply = self._http.request(method, path, params=params, headers=headers, **content)
             except httpx.TransportError as error:
                 if not (may_retry and (repeatable or isinstance(error, _NEVER_SENT))):
-                    raise Unreachable(
-                        f"No reply from {self._http.base_url.netloc.decode()}: {error}"
-                    ) from error
+                    host = self._http.base_url.netloc.decode()
+                    raise Unreachable(f"No reply from {host}: {error}") from error
             else:
                 if not (may_retry and repeatable and reply.status_code in _PASSING_STATUSES):
                     break
@@ -77,10 +76,10 @@ class Connection:
 
 
 @contextmanager
-def _opened(body: Body | Mapping[str, Body]) -> Iterator[dict[str, Any]]:
+def _opened(body: Payload | Mapping[str, Payload]) -> Iterator[dict[str, Any]]:
     """As httpx's arguments."""
     with ExitStack() as stack:
-        if isinstance(body, Body):
+        if isinstance(body, Payload):
             yield {"content": stack.enter_context(body.opened())}
         else:
             yield {"files": {key: (key, stack.enter_context(part.opened())) for key, part in body.items()}}

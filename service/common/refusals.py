@@ -16,4 +16,4 @@ class QueueFull(RsvrError):
 
 
 class Unavailable(RsvrError):
-    """The database cannot be used just now. The same request will work later."""
+    """The database, the memory or a process cannot be had just now. The same request will work later."""

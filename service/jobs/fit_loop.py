@@ -39,7 +39,7 @@ NICENESS = 10
 REPORT_SECONDS = 0.1
 
 
-class Order(NamedTuple):
+class Assignment(NamedTuple):
     job_id: str
     options: str
     tables: list[bytes]
@@ -50,7 +50,7 @@ class Fitting:
 
     def __init__(self, pipe: Connection) -> None:
         self._pipe = pipe
-        self._orders: SimpleQueue[Order] = SimpleQueue()
+        self._orders: SimpleQueue[Assignment] = SimpleQueue()
         self._threads = cpu_quota()
         self._stage = ""
         self._reported_at = 0.0
@@ -62,7 +62,7 @@ class Fitting:
         while True:
             self._serve(self._orders.get())
 
-    def _serve(self, order: Order) -> None:
+    def _serve(self, order: Assignment) -> None:
         try:
             files = self._fit(order.options, order.tables)
         except RsvrError as error:
@@ -108,7 +108,9 @@ class Fitting:
                 message = receive(self._pipe)
                 self._threads = message.pop("threads")
                 if message:
-                    self._orders.put(Order(**message, tables=[self._pipe.recv_bytes() for _ in range(4)]))
+                    self._orders.put(
+                        Assignment(**message, tables=[self._pipe.recv_bytes() for _ in range(4)])
+                    )
         finally:
             os._exit(1)
 

@@ -75,9 +75,9 @@ class Watchers:
                         await asyncio.sleep(0)
 
 
+def _state(job: Job) -> tuple[str, int, str, float]:
+    return job.status, job.attempts, job.progress.stage, job.progress.fraction
+
+
 def _differ(watch: Watch, job: Job) -> bool:
-    return (watch.job.status, watch.job.attempts, vars(watch.job.progress)) != (
-        job.status,
-        job.attempts,
-        vars(job.progress),
-    )
+    return _state(watch.job) != _state(job)

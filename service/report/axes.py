@@ -44,10 +44,8 @@ class Axis:
         cls, title: str, low: float, high: float, *, whole: bool = False, short: bool = False
     ) -> "Axis":
         low, high = _padded(low, high)
-        step, size = (
-            round_step((high - low) / (_MOST_SHORT_STEPS if short else _MOST_STEPS)),
-            max(abs(low), abs(high)),
-        )
+        step = round_step((high - low) / (_MOST_SHORT_STEPS if short else _MOST_STEPS))
+        size = max(abs(low), abs(high))
         step = max(step, 1) if whole else step
         places = [step * turn for turn in range(math.ceil(low / step), math.floor(high / step) + 1)]
         ticks = [(place, _label(place, step, size)) for place in places]

@@ -66,9 +66,8 @@ class Chart:
 
     def stretch(self, start: float, end: float, label: str) -> None:
         """Shades the whole height between two places."""
-        self.line(
-            "event", np.array([start, start, end, end]), np.array([self.y.low, self.y.high])[[0, 1, 1, 0]]
-        )
+        low, high = self.y.low, self.y.high
+        self.line("event", np.array([start, start, end, end]), np.array([low, high, high, low]))
         self.legend["event"] = label
 
     def _dots(self, style: Style, shares: Floats, label: str) -> None:

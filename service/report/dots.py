@@ -39,9 +39,8 @@ class Dots:
             return None
         worst = verdicts.worst_first()
         rows = _sampled(measured, worst if with_flagged else worst[measured[worst]])
-        return cls._at(
-            rows, model, table, verdicts, np.where(measured, verdicts.held_out, verdicts.prediction)
-        )
+        predictions = np.where(measured, verdicts.held_out, verdicts.prediction)
+        return cls._at(rows, model, table, verdicts, predictions)
 
     @classmethod
     def none(cls, model: Model) -> "Dots":

@@ -57,11 +57,8 @@ class OverTime:
         places = log.places[log.drawable]
         (low, high), moments = extent(places), np.unique(places)
         gaps = np.diff(moments[(low <= moments) & (moments <= high)])
-        if (
-            not log.verdicts.events
-            and len(gaps) > 20
-            and np.sort(gaps)[-3:].sum() > _MOST_SILENT * (high - low)
-        ):
+        is_in_bursts = len(gaps) > 20 and np.sort(gaps)[-3:].sum() > _MOST_SILENT * (high - low)
+        if is_in_bursts and not log.verdicts.events:
             return None
         panels = _panels(log)
         most = _MOST_POINTS if len(panels) == 1 else _MOST_PANEL_POINTS
@@ -114,13 +111,11 @@ def _chart(
 ) -> Chart:
     verdicts, places = log.verdicts, log.places
     expected = _means(places[rows], verdicts.prediction[rows], step)
-    actual, alike = (
-        _means(places[rows & steady], each[rows & steady], step)
-        for each in (verdicts.target, verdicts.prediction)
-    )
-    expected.values[np.isin(expected.periods, alike.periods)] = (
-        alike.values
-    )  # of the same rows, where there are any
+    on_line = rows & steady
+    actual = _means(places[on_line], verdicts.target[on_line], step)
+    # Both lines are of the same rows, wherever a period has any that are steady.
+    alike = _means(places[on_line], verdicts.prediction[on_line], step)
+    expected.values[np.isin(expected.periods, alike.periods)] = alike.values
     flagged = np.flatnonzero(rows & verdicts.outlier)
     worst = flagged[np.argsort(-verdicts.score[flagged])[: _MOST_FLAGGED // panels // 10]]
     flagged = np.union1d(flagged[spread_rows(len(flagged), _MOST_FLAGGED // panels)], worst)

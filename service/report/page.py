@@ -5,7 +5,7 @@ from rsvr.core.model.scoring import Scores
 from rsvr.core.model.summary import Summary
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import Table
-from rsvr.service.report import phrases, plots
+from rsvr.service.report import opening, phrases, plots
 from rsvr.service.report.dots import Dots
 from rsvr.service.report.listings import WorstRows, largest_events
 from rsvr.service.report.logbook import Logbook
@@ -30,8 +30,8 @@ def render_report(
         name=name,
         version=version,
         summary=summary,
-        headline=phrases.headline(summary),
-        rivals=phrases.rivals(summary),
+        headline=opening.headline(summary),
+        rivals=opening.rivals(summary),
         measured_on=phrases.MEASURED_ON[summary.metrics.measured_on],
         how_measured=phrases.HOW_MEASURED[summary.metrics.measured_on],
         errors=phrases.ERRORS,

@@ -95,14 +95,10 @@ def residuals(dots: Dots, log: Logbook) -> list[Chart]:
     """By prediction, which shows uneven noise, and in order, which shows runs of faults."""
     y = Axis.of_numbers("Actual − predicted", *extent(dots.residual[~dots.flagged], dots.residual, reach=8))
     places = log.places[dots.rows]
+    known = log.places[log.drawable] if np.isnan(places).all() else places[~np.isnan(places)]
     across = [
         (Axis.of_numbers("Prediction", *extent(dots.prediction)), dots.prediction),
-        (
-            log.axis(
-                *extent(log.places[log.drawable] if np.isnan(places).all() else places[~np.isnan(places)])
-            ),
-            places,
-        ),
+        (log.axis(*extent(known)), places),
     ]
     charts = []
     for x, along in across:
@@ -128,9 +124,8 @@ def learning(model: Model) -> list[Chart]:
         # Denser at the start, where most of the change is.
         shown = known[np.unique(np.geomspace(1, len(known), _MOST_EPOCHS).round().astype(np.int64)) - 1]
         x = Axis.of_numbers("Epoch", 1, len(values), whole=True)
-        chart = Chart(
-            x, Axis.of_numbers(title, values[shown].min(), values[shown].max()), f"{title} by epoch"
-        )
+        y = Axis.of_numbers(title, values[shown].min(), values[shown].max())
+        chart = Chart(x, y, f"{title} by epoch")
         chart.line("model", (shown + 1).astype(np.float64), values[shown])
         charts.append(chart)
     return charts

@@ -169,9 +169,8 @@ def outages_as_unavailable() -> Iterator[None]:
         raise Unavailable("The database is unavailable: all connections to it are busy.") from None
     except sa.exc.DBAPIError as error:
         code = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "sqlite_errorname", None)
-        if not (
-            isinstance(error, sa.exc.OperationalError) or error.connection_invalidated or code in _UNUSABLE
-        ):
+        is_outage = isinstance(error, sa.exc.OperationalError) or error.connection_invalidated
+        if not (is_outage or code in _UNUSABLE):
             raise
         reason = str(error.orig).partition("\n")[0].rstrip(".")
         raise Unavailable(f"The database is unavailable: {reason}.") from None

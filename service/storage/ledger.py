@@ -111,7 +111,7 @@ class Ledger:
                 created_at=self._database.now(),
             )
             job = connection.execute(insert.returning(jobs)).one()
-            if waits and connection.scalar(sa.select(_IS_BEHIND_ANOTHER).where(jobs.c.id == job.id)):
+            if waits and _holds(connection, job, _IS_BEHIND_ANOTHER):
                 return _update(connection, job, stage=_WAITING)
             self._queues.enqueue(connection, job)
             return job
@@ -224,9 +224,7 @@ class Ledger:
             self._require_room(connection)
         elif earlier.fingerprint != submission.fingerprint:
             raise Conflict(f"This Idempotency-Key belongs to job {earlier.id}, whose request differed.")
-        elif earlier.version and not connection.scalar(
-            sa.select(_HAS_VERSION).where(jobs.c.id == earlier.id)
-        ):
+        elif earlier.version and not _holds(connection, earlier, _HAS_VERSION):
             raise Conflict(
                 f"This Idempotency-Key belongs to job {earlier.id}, whose version {earlier.model}:"
                 f"{earlier.version} has been deleted. Send a new key to fit again."
@@ -258,6 +256,10 @@ def _get(connection: sa.Connection, job_id: str, *, lock: bool = False) -> Row:
     if well_formed and (job := connection.execute(query.with_for_update() if lock else query).first()):
         return job
     raise NotFound(f"There is no job {job_id[:120]!r}.")
+
+
+def _holds(connection: sa.Connection, job: Row, condition: sa.Exists) -> bool:
+    return bool(connection.scalar(sa.select(condition).where(jobs.c.id == job.id)))
 
 
 def _with_key(connection: sa.Connection, key: str | None) -> Row | None:

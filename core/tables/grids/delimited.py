@@ -55,9 +55,8 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Table:
     titles: list[Row] = []
     if options.header_row:
         begin = _start_of_line(text, options.header_row)
-        titles = [
-            [line] for line in text[: min(begin, _SMALL_BYTES)].decode(errors="ignore").splitlines() if line
-        ]
+        above = text[: min(begin, _SMALL_BYTES)].decode(errors="ignore")
+        titles = [[line] for line in above.splitlines() if line]
     lines = _head(text, begin)
     if declared:
         separator, records = declared[1].decode(), list(split_lines(lines, declared[1].decode()))
@@ -88,16 +87,14 @@ def read_delimited(text: bytes, options: ReadOptions, limits: Limits) -> Table:
 
     grid: Grid
     if large and offset < len(text):
-        quick = not spaced and not _has_padded_quotes(lines[lines_above:], separator)
-        # Text keeps a cell as it was written, but takes longer, so the plain columns skip it.
-        frame = (
-            _read_quickly(text, offset, separator, width, _plain_columns(text, offset, sample, source))
-            if quick
-            else None
-        )
-        grid = FrameGrid(
-            _read_forgivingly(text, offset, separator, width, limits) if frame is None else frame
-        )
+        frame = None
+        if not spaced and not _has_padded_quotes(lines[lines_above:], separator):
+            # Text keeps a cell as it was written, but takes longer, so the plain columns skip it.
+            plain = _plain_columns(text, offset, sample, source)
+            frame = _read_quickly(text, offset, separator, width, plain)
+        if frame is None:
+            frame = _read_forgivingly(text, offset, separator, width, limits)
+        grid = FrameGrid(frame)
     elif text.find(b'"', offset) >= 0:  # read again, since the study of the head lets an open quote pass
         grid = ListGrid(list(_strict_rows(text, offset, separator)), width)
     else:

@@ -4,7 +4,7 @@ A call to polars costs as much as a loop over a hundred cells, so a short file s
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import zip_longest
 from typing import Protocol
 
@@ -78,22 +78,10 @@ class FrameGrid:
         return [["" if cell is None else str(cell).strip() for cell in row] for row in chosen.rows()]
 
     def empty_rows(self) -> list[int]:
-        first, *others = sorted(self._frame, key=lambda column: column.dtype == pl.String)
-        rows = is_blank(first).arg_true()
-        for column in others:
-            if len(rows):
-                rows = rows.filter(is_blank(column.gather(rows)))
-        return rows.to_list()
+        return _rows_where_all(is_blank, self._frame)
 
     def rows_without_numbers(self, columns: Sequence[int]) -> list[int]:
-        first, *others = sorted(
-            map(self._frame.to_series, columns), key=lambda cells: cells.dtype == pl.String
-        )
-        rows = _lacks_number(first).arg_true()
-        for column in others:
-            if len(rows):
-                rows = rows.filter(_lacks_number(column.gather(rows)))
-        return rows.to_list()
+        return _rows_where_all(_lacks_number, map(self._frame.to_series, columns))
 
     def rows_that_begin(self, pattern: str) -> list[int]:
         first = self._frame.to_series(0)
@@ -111,6 +99,16 @@ def is_blank(column: pl.Series) -> pl.Series:
 
 
 def _lacks_number(column: pl.Series) -> pl.Series:
-    return (
-        ~column.str.contains(LIKE_NUMBER).fill_null(False) if column.dtype == pl.String else column.is_null()
-    )
+    if column.dtype == pl.String:
+        return ~column.str.contains(LIKE_NUMBER).fill_null(False)
+    return column.is_null()
+
+
+def _rows_where_all(test: Callable[[pl.Series], pl.Series], columns: Iterable[pl.Series]) -> list[int]:
+    """Each column is tested only on the rows that are left, and text last, since it is the slowest."""
+    first, *others = sorted(columns, key=lambda column: column.dtype == pl.String)
+    rows = test(first).arg_true()
+    for column in others:
+        if len(rows):
+            rows = rows.filter(test(column.gather(rows)))
+    return rows.to_list()

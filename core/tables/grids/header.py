@@ -161,9 +161,7 @@ def _annotates(rows: Sequence[Row], position: int, body: Body, follows_another: 
     if _has_units(cells, 0.5) or len(words) >= 3:
         return True
     # A word that the data uses too, such as ERR, marks a bad row.
-    own = bool(words) and all(
-        words.isdisjoint(later) for later in rows[position + 1 :] if body.holds_data(later)
-    )
+    own = bool(words) and all(map(words.isdisjoint, filter(body.holds_data, rows[position + 1 :])))
     return own and (follows_another or (not row[0] and 0 in body.valued and len(words) > 1))
 
 
@@ -197,9 +195,8 @@ def _heads_columns(rows: Sequence[Row], body: Body) -> bool:
     if labels := set(filter(is_label, cells)):
         # Neither a list of details, such as "Rate,100" over "Gain,2", nor a first row that has a gap.
         is_list = all(len(row) > 1 and is_label(row[0]) and is_value(row[1]) for row in rows[:2])
-        return not (is_list and 0 in body.valued) and not any(
-            labels <= set(row) and row != rows[0] for row in rows[1:]
-        )
+        recur = any(labels <= set(row) and row != rows[0] for row in rows[1:])
+        return not (is_list and 0 in body.valued) and not recur
     if len(cells) < len(body.valued) and not rows[0][0]:
         return True
     return _counts_up(cells) and not (len(rows) > 1 and _counts_up(body.value_cells(rows[1])))

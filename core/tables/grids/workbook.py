@@ -19,6 +19,7 @@ from rsvr.core.tables.numbers import evident_decimal
 from rsvr.core.tables.read_options import ReadOptions
 from rsvr.core.tables.table import Source, Table
 
+_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
 _ODS = "content.xml"
 _ODS_PAST_A_DAY = re.compile(rb'time-value="PT(?:2[4-9]|[3-9][0-9]|[1-9][0-9]{2,})H')  # the reader drops them
 # Where a workbook counts its days from, in Excel's two systems. Times and durations show as dates near there.
@@ -36,14 +37,7 @@ def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Table:
             if "Unsupported cell error" not in str(error):
                 raise
             return _read_sheet(fastexcel.read_excel(_with_older_errors(data)), False, options, limits)
-    except (
-        fastexcel.FastExcelError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        OSError,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(
             f"The workbook is damaged, or has a password, and cannot be read: {quote(error)}."
         ) from None
@@ -134,9 +128,8 @@ def _is_duration(book: fastexcel.ExcelReader, sheet: fastexcel.ExcelSheet, text:
 
 
 def _as_hours(text: pl.Series, lengths: pl.Series) -> pl.Series:
-    return (
-        (lengths.dt.total_milliseconds() / 3.6e6).round(10).cast(pl.String).fill_null(text).alias(text.name)
-    )
+    hours = (lengths.dt.total_milliseconds() / 3.6e6).round(10)
+    return hours.cast(pl.String).fill_null(text).alias(text.name)
 
 
 def _as_clock(text: pl.Series) -> pl.Series:

@@ -67,11 +67,8 @@ def _long_lists(body: bytes) -> Iterator[tuple[int, int, Floats | pl.DataFrame]]
         if end - start > LONG_LIST_BYTES:
             with suppress(ValueError, pl.exceptions.PolarsError):
                 pieces = _pieces(body, start + 1, end - 1, kind)
-                yield (
-                    start,
-                    end,
-                    _records(body, pieces) if kind == b"{" else _numbers(body, pieces, bool(kind)),
-                )
+                items = _records(body, pieces) if kind == b"{" else _numbers(body, pieces, bool(kind))
+                yield start, end, items
                 place = end
 
 

@@ -55,8 +55,9 @@ def _check_structure(data: bytes, limits: Limits) -> None:
     if b"\\" in data:
         data = data.replace(b"\\\\", b"").replace(b'\\"', b"")
     structure = data.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
-    if len(structure) > 2 * (too_many := limits.max_rows + 2):  # one may be a header
-        limits.check_shape(too_many * any(row * too_many in structure for row in (b"{}", b"[]")), 0)
+    too_many = limits.max_rows + 2  # one may be a header
+    if len(structure) > 2 * too_many and any(row * too_many in structure for row in (b"{}", b"[]")):
+        limits.check_shape(too_many, 0)
     if len(structure) <= limits.max_json_depth:
         return
     depth, in_string = 0, False

@@ -2,6 +2,7 @@
 
 import io
 import re
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -58,10 +59,8 @@ def _read_matrix(rows: Any, options: ReadOptions, limits: Limits) -> Table:
     if not all(isinstance(name, str) and name for name in names):
         return table
     samples = (sample_text(cells[1:], 30) for cells in columns)
-    if not any(
-        is_label(name) and 2 * sum(map(is_value, cells)) > len(cells)
-        for name, cells in zip(names, samples, strict=True)
-    ):
+    hold_values = (2 * sum(map(is_value, cells)) > len(cells) for cells in samples)
+    if not any(map(is_label, compress(names, hold_values))):
         return table
     return table_from_array(Columnar([cells[1:] for cells in columns]), names, options, limits)
 

@@ -13,7 +13,7 @@ from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import table_from_columns
 from rsvr.core.training import train
-from rsvr.service.report import phrases, plots
+from rsvr.service.report import opening, plots
 from rsvr.service.report.dots import Dots
 from rsvr.service.report.listings import WorstRows, largest_events
 from rsvr.service.report.logbook import Logbook
@@ -144,7 +144,7 @@ def test_the_opening_is_honest(wave, ours, words):
     )
     metrics = summary.metrics.model_copy(update={"linear": theirs, "model": theirs.model_copy(update=ours)})
     metrics = metrics.model_copy(update={"rows": 10_000})
-    assert words in phrases.headline(summary.model_copy(update={"metrics": metrics}))
+    assert words in opening.headline(summary.model_copy(update={"metrics": metrics}))
 
 
 @pytest.mark.parametrize(("error", "chance"), [(0.2, False), (0.8, True), (1.25, True), (5, False)])
@@ -155,7 +155,7 @@ def test_a_small_difference_on_few_rows_is_called_chance_whichever_way_it_goes(w
         for side, value in (("model", error), ("linear", 1.0))
     }
     metrics = summary.metrics.model_copy(update={**sides, "rows": 20})
-    headline = phrases.headline(summary.model_copy(update={"metrics": metrics}))
+    headline = opening.headline(summary.model_copy(update={"metrics": metrics}))
     assert ("which could be chance" in headline) == chance
 
 
@@ -178,7 +178,7 @@ def section(page, name):
 def test_a_model_of_format_1_claims_no_figure_that_it_lacks():
     model = load_model((Path(__file__).parents[2] / "fixtures/format_1/power.rsvr").read_bytes())
     page = render_report(model, "m", None)
-    assert "plain SVR" in phrases.headline(model.summary)
+    assert "plain SVR" in opening.headline(model.summary)
     assert not re.search("(?i)linear model|interval held|On later rows", page)
     assert "held out at random, not of later rows" in page
 

@@ -4,26 +4,19 @@ from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import FiniteFloat
 
 from rsvr.core.model.inverse import invert
 from rsvr.service.api.dependencies import Ref, backend_of, example
 from rsvr.service.api.error_replies import documented
 from rsvr.service.api.replies import json_reply
+from rsvr.service.common.views import InversePredictions
 from rsvr.service.registry import inference
 
 router = APIRouter(tags=["Predict"], responses=documented())
 
 
-class Inverted(BaseModel):
-    model: str
-    version: int
-    values: list[float | None] = Field(description="Null where the model never takes the target.")
-    lower: list[float | None] = Field(description="Null also where the interval is open on that side.")
-    upper: list[float | None]
-
-
-@router.get("/models/{ref}/inverse", summary="Read a curve backwards", response_model=Inverted)
+@router.get("/models/{ref}/inverse", summary="Read a curve backwards", response_model=InversePredictions)
 async def inverse(
     request: Request,
     ref: Ref,
