@@ -16,6 +16,7 @@ from rsvr.core.common.wording import count, listing, quote
 from rsvr.core.features.columns import Column, NumberColumn
 from rsvr.core.features.roles import read_target
 from rsvr.core.features.timeline import Order, Timeline
+from rsvr.core.features.usefulness import IDENTIFIER
 from rsvr.core.tables.building import Columnar, split_columns, table_from_columns
 from rsvr.core.tables.cells import are_plain, as_series, is_text, map_if_long
 from rsvr.core.tables.limits import DEFAULT_LIMITS, Limits
@@ -167,6 +168,19 @@ class Encoding(BaseModel):
         cells = table.cells[self._bind(self.target, table, "target")]
         read = read_numbers if lenient else read_target
         return read(self.target, cells, table.source, self.target_notation).values
+
+    def keeping_labels(self, table: Table) -> Table:
+        """The table to write as CSV, in which a label such as the part number 10.100 is no ten thousand."""
+
+        def is_label(name: str) -> bool:
+            if column := self.column(name):
+                return column.kind == "category"
+            names_rows = name in self.ignored or IDENTIFIER in self.notes.get(name, "")
+            return names_rows and not as_series(table.cells[name]).str.contains(",", literal=True).any()
+
+        labels = [name for name, cells in table.cells.items() if is_text(cells) and is_label(name)]
+        categorical = (*table.source.categorical, *labels)
+        return Table(table.cells, table.source.model_copy(update={"categorical": categorical}))
 
     @cached_property
     def _only_numbers(self) -> bool:

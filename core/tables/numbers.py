@@ -169,6 +169,8 @@ def with_points(text: pl.Series, source: Source) -> pl.Series:
         return text
     bare = _undress(text.str.strip_chars().str.strip_suffix(unit))
     chosen = bare.str.contains(_FORMS[","]).fill_null(False)
+    if not (bare.str.contains(",", literal=True) | bare.str.contains(_EITHER_WAY)).filter(chosen).any():
+        return text  # Nobody would misread 192.168.100.101 or 123 456 789, and they may be no numbers.
     ungrouped = text.str.replace_all(f"[.{_SPACERS}]([0-9]{{3}})", "${1}")
     return ungrouped.str.replace(",", ".", literal=True).zip_with(chosen, text)
 

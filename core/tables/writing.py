@@ -19,19 +19,26 @@ _HARMLESS = r"^\s*(?:[-+][$€£]?[0-9.,' ]*[0-9](?:[eE][-+]?[0-9]+)? ?[%$€£]
 def write_csv(table: Table, extra: Mapping[str, NDArray[Any]]) -> Iterator[bytes]:
     """The results keep their names; a column of the table that has one of them is numbered.
 
-    Commas separate the cells, so every number gets a decimal point, whatever its file had.
+    Commas separate the cells, so every number gets a decimal point, whatever its file had. A column that
+    the source declares a category stays as it was written.
     """
     taken = {*table.columns, *extra}
     names = [unused_name(name, taken) if name in extra else name for name in table.columns]
     header = _defuse(pl.Series([*names, *extra]))
     yield _lines([header.slice(position, 1) for position in range(len(header))])
 
-    own = [_without_point(as_series(cells)) for cells in table.cells.values()]
-    own = [with_points(cells, table.source) if cells.dtype == pl.String else cells for cells in own]
+    own = [_own_column(table, name) for name in table.columns]
     columns = [*own, *map(as_series, extra.values())]
     step = max(_CHUNK_CELLS // len(columns), 1)
     for start in range(0, len(table), step):
         yield _lines([_writable(column.slice(start, step)) for column in columns])
+
+
+def _own_column(table: Table, name: str) -> pl.Series:
+    cells = as_series(table.cells[name])
+    if cells.dtype != pl.String:
+        return _without_point(cells)
+    return cells if name in table.source.categorical else with_points(cells, table.source)
 
 
 def _lines(columns: list[pl.Series]) -> bytes:

@@ -73,7 +73,8 @@ def training_rows(
     """CSV: every row as it was sent, then `prediction`, `score`, `outlier`, `probability` and `reason`."""
     loaded = backend.registry.resolve(ref)
     claim_training_table(request, loaded.model)
-    table, verdicts = backend.registry.training_table(loaded.ref), backend.registry.verdicts(loaded.ref)
+    table = loaded.model.encoding.keeping_labels(backend.registry.training_table(loaded.ref))
+    verdicts = backend.registry.verdicts(loaded.ref)
     headers = as_download(loaded, "flagged.csv" if flagged else "csv")
     return StreamingResponse(verdicts.to_csv(table, flagged), headers=headers, media_type="text/csv")
 

@@ -109,7 +109,8 @@ async def check(request: Request, backend: BackendDep, ref: Ref) -> Response:
 @router.post("/models/{ref}/check/flagged", include_in_schema=False, openapi_extra=_READING_QUERY)
 async def check_flagged(request: Request, backend: BackendDep, ref: Ref) -> Response:
     def as_csv(model: Model, table: Table, scores: Scores) -> Response:
-        return Response(b"".join(scores.to_csv(table, only_flagged=True)), media_type="text/csv")
+        lines = scores.to_csv(model.encoding.keeping_labels(table), only_flagged=True)
+        return Response(b"".join(lines), media_type="text/csv")
 
     return await _scored(request, backend, ref, as_csv)
 

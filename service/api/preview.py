@@ -81,7 +81,9 @@ def _still_there(sent: PreviewOptions, table: Table) -> ColumnOptions:
 def _likely_target(table: Table) -> str:
     """The last column of numbers."""
     for name in reversed(table.columns):
-        cells = sample_text(as_series(table.cells[name]).cast(str), _SAMPLE_ROWS)
+        if (column := as_series(table.cells[name])).dtype.is_temporal():
+            continue
+        cells = sample_text(column.cast(str), _SAMPLE_ROWS)
         if len(set(cells)) > 1 and 2 * sum(map(looks_like_number, cells)) > len(cells):
             return name
     return table.columns[-1]

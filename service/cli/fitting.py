@@ -58,7 +58,8 @@ def fit(inputs: FitInputs, options: dict[str, Any], outputs: FitOutputs, quiet: 
             grown = _with_rows_of(path, reading, grown)
         grown = grown.newest(keep_rows)
         trained = train(grown.table, grown.options, test_table, progress)
-    table, model, verdicts = grown.table, trained.model, trained.verdicts
+    model, verdicts = trained.model, trained.verdicts
+    table = model.encoding.keeping_labels(grown.table)
 
     files.write(outputs.model, [dump_model(model)])
     if outputs.outliers:

@@ -56,7 +56,7 @@ class StoredModel:
         files.check_outputs(outputs, [self._path, file])
         model, table = self._read(), table_files.read_table_file(file, reading)
         warn(table.source.warnings)
-        return model, table
+        return model, model.encoding.keeping_labels(table)
 
     def _read(self) -> Model:
         try:

@@ -94,6 +94,8 @@ def _levels(column: CategoryColumn, own: Indices, X: Floats, flagged: Mask) -> S
 
 def _trend_and_cycles(column: TimeColumn, whole: Sweep) -> list[Sweep]:
     waves = {period: [1 + 2 * index, 2 + 2 * index] for index, period in enumerate(column.cycles)}
+    if column.weekend:  # Its indicators follow the cycles, and belong to the week.
+        waves[7 * DAY] += [1 + 2 * len(column.cycles), 2 + 2 * len(column.cycles)]
     blurred = [period for period in waves if np.ptp(whole.grid) > _MOST_TURNS * period]
     kept = np.setdiff1d(np.arange(column.width), [part for period in blurred for part in waves[period]])
     found = [replace(whole, columns=whole.columns[kept], settings=whole.settings[:, kept])]
@@ -101,10 +103,12 @@ def _trend_and_cycles(column: TimeColumn, whole: Sweep) -> list[Sweep]:
         DAY: Axis.of_clock(f"{column.name}: time of day"),
         7 * DAY: Axis(f"{column.name}: day of the week", -0.3 * DAY, 7.3 * DAY, _WEEKDAYS),
     }
+    # Cycles follow the local clock, so their axes do too.
+    local, on_the_clock = column.local_times(whole.places), column.model_copy(update={"stretches": ()})
     for period, axis in axes.items():
         if period in blurred:
-            phases = np.linspace(0, period, whole.grid.size)
-            settings = _settings(column, _MONDAY + phases)[:, waves[period]]
-            places = (whole.places - _MONDAY) % period
+            phases = np.linspace(0, period - 1, whole.grid.size)
+            settings = _settings(on_the_clock, _MONDAY + phases)[:, waves[period]]
+            places = (local - _MONDAY) % period
             found.append(Sweep(axis, phases[None], whole.columns[waves[period]], settings, places))
     return found

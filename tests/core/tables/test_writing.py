@@ -29,3 +29,8 @@ def test_a_file_with_decimal_commas_is_written_with_points_alone(rows):
 def test_thousands_commas_stay_as_they_were_written():
     written = b"".join(write_csv(read_table(b'x,y\n"1,234",2.5\n"2,345.5",3.5\n'), {}))
     assert written == b'x,y\n"1,234",2.5\n"2,345.5",3.5\n'
+
+
+def test_addresses_and_telephone_numbers_are_not_taken_for_thousands():
+    table = read_table(b"host;phone;count;y\n192.168.100.101;123 456 789;1.200;2,5\n")
+    assert b"".join(write_csv(table, {})).splitlines()[1] == b"192.168.100.101,123 456 789,1200,2.5"

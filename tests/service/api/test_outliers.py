@@ -103,3 +103,11 @@ def test_an_outage_is_an_event_of_the_training_rows_and_of_new_ones(http, fit):
         worst = min(events, key=lambda event: event["excess"])
         assert (worst["start"], worst["end"]) == (f"2020-06-{day}T00:00:00Z", f"2020-06-{day}T11:00:00Z")
         assert (worst["rows"], worst["group"], worst["reason"]) == (12, None, "stuck")
+
+
+def test_labels_that_look_like_numbers_come_back_as_they_were_written(http, fit):
+    lines = [f"10.{100 + row};{row % 2 + 1}.100;{row},5;{row};{row},25" for row in range(20)]
+    file = "\n".join(["part;model;spare;x;y", *lines])
+    options = {"ignore": ["part", "spare"], "types": '{"model": "category"}', "method": "svr"}
+    name = fit(content=file, target="y", **options)["model"]
+    assert http.get(f"/models/{name}/rows").text.splitlines()[1].startswith("10.100,1.100,0.5,0,0.25,")

@@ -1,3 +1,8 @@
+import io
+from datetime import timedelta
+
+import polars as pl
+
 FILE = "Tag;Preis;Ort;Menge\n" + "".join(
     f"{day:02}.03.2024;1.{day:03},50;0{day % 3}123;{day % 7}\n" for day in range(1, 21)
 )
@@ -29,3 +34,10 @@ def test_a_table_that_a_fit_would_refuse_is_still_shown(http):
     reply = http.post("/preview?target=b", content="a,b\n1,red\n2,blue\n3,green\n").json()
     assert "'b' must hold finite numbers" in reply["problem"]
     assert columns(reply) == {"a": (None, "1"), "b": (None, "red")}
+
+
+def test_a_last_column_of_durations_is_shown(http):
+    lengths = [timedelta(hours=row % 5) for row in range(20)]
+    pl.DataFrame({"y": range(20), "length": lengths}).write_parquet(file := io.BytesIO())
+    reply = http.post("/preview", content=file.getvalue()).json()
+    assert (reply["target"], columns(reply)["length"]) == ("y", ("number", "0"))

@@ -99,6 +99,23 @@ def test_a_short_cycle_gets_a_chart_of_its_own():
     assert titles == ["when", "when: time of day", "when: day of the week"]
 
 
+def test_the_charts_of_cycles_follow_the_local_clock_and_show_the_weekend():
+    y = [np.cos((time.hour - 15) / 3.82) - 5 * (time.weekday() == 6) for time in HOURS]
+    columns = {"when": [f"{time.isoformat()}+10:00" for time in HOURS], "y": y}
+    _, day, week = effects(*fitted(columns, method="svr", params={"kernel": "linear", "C": 100}))
+
+    def drawn(chart):
+        x, depth = np.array([place.split(",") for place in dict(chart.marks)["model"][1:].split()], float).T
+        return chart.x.low + x / 1000 * (chart.x.high - chart.x.low), -depth / 1000 * (
+            chart.y.high - chart.y.low
+        )
+
+    seconds, heights = drawn(day)
+    assert seconds[heights.argmax()] / 3600 == pytest.approx(15, abs=0.5)
+    seconds, heights = drawn(week)
+    assert heights - heights[0] == pytest.approx(-5 * (seconds >= 6 * 86400), abs=0.5)
+
+
 def test_a_million_rows_make_a_small_page_that_keeps_the_rare_faults(wave):
     x = RANDOM.uniform(0, 6, 1_000_000)
     flagged = np.arange(len(x)) % 250_000 == 7
