@@ -60,8 +60,9 @@ def test_a_database_serves_its_models_and_runs_its_queued_job(database_url, conn
     http = start_server(database_url=database_url).http
     assert http.get(f"/jobs/{recorded['queued_job']}?wait=200").json()["version"] == 2
     assert http.get("/models/auto@staging").json()["version"] == 1
+    registry = connect(database_url).registry
     for name, stored in recorded["models"].items():
-        assert_answers(connect(database_url).registry.resolve(f"{name}:1").model, stored)
+        assert_answers(registry.resolve(f"{name}:1").model, stored)
         del stored["described"]["aliases"]  # `live` has moved on
         assert_holds(http.get(f"/models/{name}:1").json(), stored["described"])
         assert_holds(http.get(f"/models/{name}:1/outliers").json(), stored["outliers"])

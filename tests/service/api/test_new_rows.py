@@ -85,17 +85,24 @@ def test_bad_requests_are_refused_at_once_and_store_nothing(http, name, refusal)
     assert http.get(f"/jobs?model={name}").json()["total"] == 1
 
 
-def test_additions_that_are_sent_at_once_lose_no_rows(start_server, database_url, refusal):
-    http = start_server(database_url=database_url, max_rows=60).http
-    http.post("/fit?target=y&ignore=note&method=svr&wait=240", content=csv(0, 20)).raise_for_status()
-
-    def add(first, count=10):
-        return http.post("/models/default/rows?wait=240", content=csv(first, first + count))
+def add_three_at_once(http, name):
+    def add(first):
+        return http.post(f"/models/{name}/rows?wait=240", content=csv(first, first + 10))
 
     with ThreadPoolExecutor(3) as pool:
         assert sorted(reply.json()["version"] for reply in pool.map(add, [20, 30, 40])) == [2, 3, 4]
-    assert stored(http, "default").sort("x").equals(frame(0, 50))
-    assert "60 rows" in refusal(add(50, 11), 413)
+    assert stored(http, name).sort("x").equals(frame(0, 50))
+
+
+def test_additions_that_are_sent_at_once_lose_no_rows(http, name):
+    add_three_at_once(http, name)
+
+
+def test_nor_on_postgresql_and_the_limits_hold_for_the_joined_table(start_server, postgresql_url, refusal):
+    http = start_server(database_url=postgresql_url, max_rows=60).http
+    http.post("/fit?target=y&ignore=note&method=svr&wait=240", content=csv(0, 20)).raise_for_status()
+    add_three_at_once(http, "default")
+    assert "60 rows" in refusal(http.post("/models/default/rows", content=csv(50, 61)), 413)
 
 
 def test_an_addition_waits_for_earlier_jobs_and_outlives_their_cancelling(http, name):

@@ -336,15 +336,14 @@ def test_a_refusal_is_shown_as_text_and_can_be_mended(visit, server):
     assert page.locator("img").count() == 0
 
 
-def test_a_waiting_fit_can_be_cancelled(visit, start_server):
-    server = start_server("--no-worker")
-    page = visit(server)
+def test_a_waiting_fit_can_be_cancelled(visit, keyed):
+    page = visit(keyed, http_credentials={"username": "", "password": "full-secret"})
     page.set_input_files("#file", PUMP)
     page.get_by_role("button", name="Fit").click()
     expect(page.get_by_role("status")).to_have_text("queued")
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_role("alert")).to_contain_text("cancelled")
-    assert server.http.get("/jobs").json()["jobs"][0]["status"] == "cancelled"
+    assert keyed.http.get("/jobs/pump", headers=keyed.full).json()["status"] == "cancelled"
 
 
 def test_swagger_uploads_a_file(visit, server):

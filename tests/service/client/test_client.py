@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 import threading
@@ -29,7 +30,7 @@ def client(server):
 
 
 @pytest.fixture(scope="module")
-def plane(client):
+def fitted(client):
     return client.fit(FRAME, target="y", name="client-plane").ref
 
 
@@ -100,27 +101,27 @@ def test_every_form_of_a_table_gives_the_same_model(client, tmp_path):
     ],
     ids=lambda data: type(data).__name__,
 )
-def test_every_form_of_rows_gives_the_same_predictions(client, plane, data):
-    assert client.predict(data, model=plane).predictions == client.predict(X, model=plane).predictions
+def test_every_form_of_rows_gives_the_same_predictions(client, fitted, data):
+    assert client.predict(data, model=fitted).predictions == client.predict(X, model=fitted).predictions
 
 
-def test_intervals_and_range(client, plane):
-    reply = client.predict([[5, 5], [500, 5]], model=plane, interval=0.9)
+def test_intervals_and_range(client, fitted):
+    reply = client.predict([[5, 5], [500, 5]], model=fitted, interval=0.9)
     assert reply.lower[0] < reply.predictions[0] == pytest.approx(5, abs=0.3)
     assert reply.predictions[0] < reply.upper[0]
     assert reply.out_of_range == [False, True]
 
 
-def test_nan_is_missing_but_infinity_is_refused(client, plane):
-    assert client.predict(np.array([[5, np.nan]]), model=plane).out_of_range == [True]
+def test_nan_is_missing_but_infinity_is_refused(client, fitted):
+    assert client.predict(np.array([[5, np.nan]]), model=fitted).out_of_range == [True]
     for data in (np.array([[5, np.inf]]), [{"z": 5, "a": -np.inf}]):
         with pytest.raises(InputError, match="infinite"):
-            client.predict(data, model=plane)
+            client.predict(data, model=fitted)
 
 
-def test_a_repeated_column_is_refused(client, plane):
+def test_a_repeated_column_is_refused(client, fitted):
     with pytest.raises(InputError, match="'z'"):
-        client.predict(pd.DataFrame([[1, 2, 3]], columns=["z", "z", "a"]), model=plane)
+        client.predict(pd.DataFrame([[1, 2, 3]], columns=["z", "z", "a"]), model=fitted)
 
 
 def test_a_workbook_with_test_rows_is_read_from_the_chosen_sheet(client, tmp_path):
@@ -133,17 +134,17 @@ def test_a_workbook_with_test_rows_is_read_from_the_chosen_sheet(client, tmp_pat
     assert (client.describe(job.ref).data.rows_read, job.metrics.rows) == (20, 60)
 
 
-def test_outliers_come_whole_across_pages(client, plane, monkeypatch):
-    whole = client.outliers(plane)
+def test_outliers_come_whole_across_pages(client, fitted, monkeypatch):
+    whole = client.outliers(fitted)
     monkeypatch.setattr("rsvr.service.client.client._OUTLIERS_A_PAGE", 1)
     assert {outlier.row for outlier in whole} == {5, 17}
-    assert client.outliers(plane) == whole
-    assert client.outliers(plane, limit=1) == whole[:1]
+    assert client.outliers(fitted) == whole
+    assert client.outliers(fitted, limit=1) == whole[:1]
 
 
 @pytest.mark.parametrize("form", [(FRAME,), (X, Y), (FEATURES, FRAME["y"]), (FEATURES.to_dicts(), Y)])
-def test_score(client, plane, form):
-    assert np.flatnonzero(client.score(*form, model=plane).outliers).tolist() == [5, 17]
+def test_score(client, fitted, form):
+    assert np.flatnonzero(client.score(*form, model=fitted).outliers).tolist() == [5, 17]
 
 
 def test_options_weights_and_test_rows_reach_the_fit(client):
@@ -166,15 +167,15 @@ def test_options_weights_and_test_rows_reach_the_fit(client):
     assert {entry.name: entry.version for entry in client.models()}["client-options"] is None
 
 
-def test_a_model_moves_by_its_file(client, plane):
-    copy = client.import_model("client.copy", client.export(plane))
+def test_a_model_moves_by_its_file(client, fitted):
+    copy = client.import_model("client.copy", client.export(fitted))
     client.set_alias(copy.name, "staging", copy.version)
     assert (
         client.predict(X, model="client.copy@staging").predictions
-        == client.predict(X, model=plane).predictions
+        == client.predict(X, model=fitted).predictions
     )
     assert "imported without its training rows" in client.report("client.copy")
-    assert client.rows(plane).startswith(b"z,a,y,prediction")
+    assert client.rows(fitted).startswith(b"z,a,y,prediction")
 
     client.delete("client.copy", all_versions=True)
     assert "client.copy" not in [entry.name for entry in client.models()]
@@ -199,22 +200,28 @@ def test_a_name_never_leads_to_another_route(client, name):
         client.describe(name)
 
 
-def test_a_key_a_timeout_and_a_cancel(start_server, monkeypatch):
-    server = start_server("--no-worker", api_key="a-key-for-the-client-test")
+def test_a_key_a_timeout_and_a_cancel(keyed, monkeypatch):
     monkeypatch.delenv("RSVR_API_KEY", raising=False)
-    with Client(server.url) as stranger, pytest.raises(ServerError, match="Bearer"):
+    with Client(keyed.url) as stranger, pytest.raises(ServerError, match="Bearer"):
         stranger.models()
 
-    monkeypatch.setenv("RSVR_API_KEY", "a-key-for-the-client-test")
-    with Client(server.url, retries=1) as client:
-        job = client.fit(X, Y, wait=False)
+    monkeypatch.setenv("RSVR_API_KEY", "full-secret")
+    with Client(keyed.url) as client:
+        job = client.fit(X, Y, name="never-run", wait=False)
         with pytest.raises(TimeoutError, match="still queued"):
             client.wait(job, timeout=0.1, progress=True)
         client.cancel(job.id)
         with pytest.raises(JobFailed, match="cancelled"):
             client.wait(job)
-        server.close()
-        with pytest.raises(Unreachable, match="No reply"):
+
+
+def test_a_service_that_does_not_listen_is_unreachable():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with (
+            Client(f"127.0.0.1:{deaf.getsockname()[1]}", retries=1) as client,
+            pytest.raises(Unreachable, match="No reply"),
+        ):
             client.models()
 
 
@@ -226,9 +233,9 @@ def test_a_fit_whose_reply_is_lost_makes_one_job(server, tmp_path):
     assert server.http.get("/jobs", params={"model": "client-lost"}).json()["total"] == 1
 
 
-def test_an_import_whose_reply_is_lost_is_not_sent_again(server, client, plane):
+def test_an_import_whose_reply_is_lost_is_not_sent_again(server, client, fitted):
     with faulty_proxy(server, "lose") as (unlucky, seen), pytest.raises(Unreachable):
-        unlucky.import_model("client-once", client.export(plane))
+        unlucky.import_model("client-once", client.export(fitted))
     assert (seen, client.describe("client-once").version) == (["PUT"], 1)
 
 
@@ -252,7 +259,7 @@ def test_a_frames_own_column_as_y_is_no_feature(client, frame):
         client.fit(table, table["power"], target="z")
 
 
-def test_lines_that_the_reader_skips_are_reported(client, plane):
+def test_lines_that_the_reader_skips_are_reported(client, fitted):
     file = b"Exported on Monday\n" + FRAME.write_csv().encode()
-    assert "Exported on Monday" in client.predict(file, model=plane).warnings[0]
-    assert "Exported on Monday" in client.score(file, model=plane).warnings[0]
+    assert "Exported on Monday" in client.predict(file, model=fitted).warnings[0]
+    assert "Exported on Monday" in client.score(file, model=fitted).warnings[0]
