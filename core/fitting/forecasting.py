@@ -15,9 +15,10 @@ _LONG_GAP = 6.0  # in usual steps
 _MOST_GAPS = 1000
 _FARTHEST = 1e6  # in spans of the log
 _BINS = 4
+_MOST_CHANGES = 10_000
 _PARTS, _SHORTEST_PART, _BIAS_FACTOR = 2, 8, 1.2
 _GROWTH_KEPT, _STEEPEST, _BEYOND = 0.7, 2.0, 3.0
-_DEGREES, _THRESHOLD = 6.0, 4.0
+_DEGREES, _THRESHOLD = 6.0, 4.5
 _INDEPENDENT_DEGREES, _INDEPENDENT_THRESHOLD = 30.0, 5.0
 
 
@@ -49,14 +50,33 @@ def growth_of(errors: Floats, horizons: Floats, sequences: list[Indices]) -> Cur
     knots = np.geomspace(horizons.min(), _BEYOND * horizons.max(), 24)
     factors = (np.maximum(knots, np.exp(places[0])) / middle) ** power
 
-    usual, longest = np.median(sizes) or 1.0, max(sequences, key=len)
-    step = np.ptp(horizons[longest]) / len(longest)
-    for k, knot in enumerate(knots):
-        lag = max(round(knot / step), 1) if step else len(longest)
+    changes = _variogram(errors, horizons, sequences, knots) / (np.median(sizes) or 1.0)
+    return Curve(knots, np.maximum.accumulate(np.minimum(factors, np.maximum(changes, 1e-3))))
+
+
+def with_past_drift(
+    growth: Curve, usual: float, drift: Floats, times: Floats, series: list[Indices]
+) -> Curve:
+    """A few origins may all have fallen in a calm spell. If the log has drifted more, that counts by half.
+
+    `usual` is the median size of the origins' errors over their growth.
+    """
+    moves = np.minimum(
+        _variogram(drift, times, series, growth.knots), np.median(np.abs(drift - np.median(drift)))
+    )
+    return Curve(growth.knots, growth.values * np.sqrt(np.maximum(moves / (usual * growth.values), 1)))
+
+
+def _variogram(values: Floats, times: Floats, sequences: list[Indices], lags: Floats) -> Floats:
+    """The median size of a change over each lag; infinite where the sequences are too short to show it."""
+    longest, sizes = max(sequences, key=len), np.full(len(lags), np.inf)
+    step = np.ptp(times[longest]) / len(longest)
+    for k, lag in enumerate(np.maximum(np.rint(lags / step), 1).astype(np.int64) if step else ()):
         if 4 * lag < len(longest):
-            changes = np.concatenate([errors[rows[lag:]] - errors[rows[:-lag]] for rows in sequences])
-            factors[k] = min(factors[k], max(np.median(np.abs(changes)) / usual, 1e-3))
-    return Curve(knots, np.maximum.accumulate(factors))
+            stride = len(values) // _MOST_CHANGES + 1
+            changes = [values[rows[lag::stride]] - values[rows[:-lag:stride]] for rows in sequences]
+            sizes[k] = np.median(np.abs(np.concatenate(changes)))
+    return sizes
 
 
 def with_either_bias(rows: Residuals, link: Link, sequences: list[Indices], sound: Mask) -> Residuals:

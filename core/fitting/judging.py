@@ -11,7 +11,13 @@ from rsvr.core.common.scales import robust_scale
 from rsvr.core.features.dataset import Dataset
 from rsvr.core.fitting.calibration import Calibrated, calibrate, link_for
 from rsvr.core.fitting.extent import domain_of
-from rsvr.core.fitting.forecasting import growth_of, horizons_of, persistence_of, with_either_bias
+from rsvr.core.fitting.forecasting import (
+    growth_of,
+    horizons_of,
+    persistence_of,
+    with_either_bias,
+    with_past_drift,
+)
 from rsvr.core.fitting.trials import Trial, Trials, runs_in_order
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.events import Persistence
@@ -22,7 +28,7 @@ from rsvr.core.model.summary import ScoreOptions
 _WIDENING = 5.0  # in target spreads, for each width of remoteness, where no posterior says better
 _UNSEEN = 1.25  # in target spreads: nothing says how near a new category is to the known ones
 _WATCHED_FAULTS = 0.05  # the least share of later rows that is taken to be wrong
-_SENTINEL_PROBABILITY = 0.99
+_SENTINEL_PROBABILITY, _ZERO_SCORE = 0.99, 6.0
 _PLAINLY_WORSE = 1.2
 
 
@@ -87,7 +93,7 @@ class Judging:
         if self.later:
             time = sample.task.time
             horizon = horizons_of(self._times if time is None else sample.X[:, time])
-            forecast = Forecast(self._calibrated["later_rows"].noise, time, horizon, self._growth)
+            forecast = Forecast(self._calibrated["later_rows"].noise, time, horizon, self._widened_growth)
         if self.other_groups:
             encoding = self.dataset.encoding
             strangers = Strangers(
@@ -100,6 +106,7 @@ class Judging:
             self.link,
             usual,
             _SENTINEL_PROBABILITY,
+            _ZERO_SCORE,
             widening,
             self._persistence,
             near.noise,
@@ -175,10 +182,20 @@ class Judging:
     def _growth(self) -> Curve:
         if self.later is None or self.trials.sample.task.time is None:
             return Curve(np.ones(1), np.ones(1))
-        errors = self.link.transform(self.trials.sample.y[self.later.rows]) - self.link.transform(
-            self.later.predictions
-        )
-        return growth_of(errors, self._horizons, self._sequences(self.later, self.dataset.order.series))
+        sequences = self._sequences(self.later, self.dataset.order.series)
+        return growth_of(self._errors(self.later), self._horizons, sequences)
+
+    @cached_property
+    def _widened_growth(self) -> Curve:
+        sample, drift = self.trials.sample, self.trials.fit.function.drift
+        if self.later is None or drift is None:
+            return self._growth
+        usual = float(np.median(np.abs(self._errors(self.later)) / self._growth(self._horizons))) or 1.0
+        past, times = drift.curve(drift.clock(sample.X)), sample.X[:, drift.clock.time]
+        return with_past_drift(self._growth, usual, past, times, sample.series)
+
+    def _errors(self, trial: Trial) -> Floats:
+        return self.link.transform(self.trials.sample.y[trial.rows]) - self.link.transform(trial.predictions)
 
     @property
     def _persistence(self) -> Persistence:

@@ -135,6 +135,7 @@ _JUDGE = Record(
     link=_LINK,
     usual=Several(_PLACE, 2),
     sentinel_probability=_SHARE,
+    zero_score=_SCORE,
     widening=_WIDENING,
     persistence=_PERSISTENCE,
     noise=_NOISE,

@@ -45,6 +45,7 @@ def _from_format_1(model: Document) -> Document:
         link=_kind("link", **straight),
         usual=[mean - 4 * spread, mean + 4 * spread],
         sentinel_probability=0,
+        zero_score=0,
         widening=_kind(
             "widening",
             posterior=None,

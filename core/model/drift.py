@@ -27,6 +27,10 @@ class Clock:
     def stride(self) -> float:
         return 2 * (self.last - self.first)
 
+    def centred(self, X: Floats) -> Floats:
+        """The time alone, from -1 to 1."""
+        return np.clip(4 * (X[:, self.time] - self.first) / self.stride - 1, -1, 1)
+
     def __call__(self, X: Floats) -> Floats:
         times = np.minimum(np.maximum(X[:, self.time], self.first), self.last)
         return times if self.series is None else times + self.stride * X[:, self.series]

@@ -83,6 +83,8 @@ class Judge:
     """The range of the sound targets."""
     sentinel_probability: float
     """The least, of a zero or a sentinel that lies outside that range and outside its interval."""
+    zero_score: float
+    """Past it, a zero counts as such even where zeros are usual: a machine that stands when it should run."""
     widening: Widening
     persistence: Persistence
     noise: Noise
@@ -106,13 +108,16 @@ class Judge:
     ) -> Floats:
         """The fields of `Weighed`. With `as_trained`, these are the training rows themselves."""
         results = np.empty((len(Weighed._fields), len(y)))
-        least = np.where(is_sentinel(y, self.usual, zero=True), self.sentinel_probability, 0.0)
+        sentinels = is_sentinel(y, self.usual, zero=True)
+        from_zero = np.abs(self.link.transform(predictions) - self.link.transform(np.zeros(1)))
         widening = self.widening.at(rows.X, self.domain.remoteness(rows.X))
         for noise, chosen, levels in self._laws(
             rows, predictions, widening, self.widening.unseen_verdict, as_trained
         ):
+            stands = (y[chosen] == 0) & (from_zero[chosen] > self.zero_score * levels)
+            least = self.sentinel_probability * (sentinels[chosen] | stands)
             results[:, chosen] = weigh(
-                noise, self.link, y[chosen], predictions[chosen], levels, options, least[chosen]
+                noise, self.link, y[chosen], predictions[chosen], levels, options, least
             )
         return results
 

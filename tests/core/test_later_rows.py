@@ -100,15 +100,14 @@ def test_whole_groups_are_held_out():
     assert coverage(model, trial[240:]) > 0.75
 
 
-@pytest.mark.parametrize("slope", [0.0, 0.02])
-def test_a_trend_goes_on_only_if_earlier_origins_support_it(slope):
-    rng, days = np.random.default_rng(5), np.arange(3 * 365)
+@pytest.mark.parametrize(("slope", "years"), [(0.0, 1), (0.0, 2), (0.1, 2)])
+def test_a_trend_goes_on_only_if_earlier_origins_support_it(slope, years):
+    rng, days = np.random.default_rng(5), np.arange(4 * 365)
     outside = 10 - 10 * np.cos(days * 2 * np.pi / 365) + 3 * wander(rng, len(days), 4)
-    load = 200 + 4 * np.maximum(15 - outside, 0) + 5 * slope * days + 4 * wander(rng, len(days), 10)
+    load = 200 + 4 * np.maximum(15 - outside, 0) + slope * days + 4 * wander(rng, len(days), 10)
     log = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=len(days)), "outside": outside, "y": load})
-    assert RobustSVR().fit(log[:365], "y").predict(log[730:]).sum() == pytest.approx(
-        load[730:].sum(), rel=0.03 + slope
-    )
+    expected = RobustSVR().fit(log[: 365 * years], "y").predict(log[-365:])
+    assert expected.sum() == pytest.approx(load[-365:].sum(), rel=0.03)
 
 
 @pytest.mark.parametrize("offset", [6, 40])

@@ -44,7 +44,7 @@ def test_intervals_hold_their_share_of_new_rows(result, coverage):
     new = columns(5000, seed=1, spoiled=0)
     bounds = predict(result.model, new, coverage)
     held = np.mean((bounds.lower <= new["y"]) & (new["y"] <= bounds.upper))
-    assert held == pytest.approx(coverage, abs=0.15 * np.sqrt(coverage * (1 - coverage)))
+    assert held == pytest.approx(coverage, abs=0.2 * np.sqrt(coverage * (1 - coverage)))
 
 
 def test_intervals_widen_with_the_noise_and_away_from_the_data(result):

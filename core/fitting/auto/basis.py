@@ -16,6 +16,7 @@ from rsvr.core.model.network import Network
 _FREE_CENTRES = 100  # so few cost next to nothing
 _MOST_CANDIDATES, _MOST_SMOOTH_CANDIDATES = 2200, 1500
 _ROUGH_JITTER = 1e-8
+_TREND_PENALTY = 1e-6
 _LEAST_SIGNAL = 1.0  # over the noise, summed over the rows, for which a centre is worth its cost
 
 
@@ -80,16 +81,19 @@ class Basis:
         return cls(prior, parts, prior.noise + missed + JITTER * prior.variance)
 
     def features(self, X: Floats) -> Floats:
+        """The kernels' values, a constant, and last a log's time."""
         inputs = self.prior.inputs(X)
-        features, first = np.empty((len(X), sum(len(part.penalty) for part in self.parts) + 1)), 0
+        features, first = np.empty((len(X), sum(len(part.penalty) for part in self.parts) + 2)), 0
         for part in self.parts:
             part.fill(inputs, features[:, first : (first := first + len(part.penalty))])
-        features[:, -1] = 1
+        features[:, -2], features[:, -1] = 1, clock.centred(X) if (clock := self.prior.clock) else 0
         return features
 
     def penalty(self) -> Floats:
         """The prior's precision for the coefficients of `features`."""
-        return np.asarray(block_diag(*(part.penalty for part in self.parts), 1 / LEVEL_VARIANCE))
+        return np.asarray(
+            block_diag(*(part.penalty for part in self.parts), 1 / LEVEL_VARIANCE, _TREND_PENALTY)
+        )
 
     def function(self, coefficients: Floats) -> Function:
         *pieces, bias = np.split(coefficients, np.cumsum([len(part.penalty) for part in self.parts]))

@@ -15,6 +15,7 @@ from rsvr.core.model.function import Function
 
 _KNOT_RATIO = 1.5
 _MOST_GAPS = 200
+_RECENT = 0.3  # of the rows
 _FADING_SHARE = 0.02  # of the log's span
 
 
@@ -25,18 +26,28 @@ class Outlook(NamedTuple):
     """Of ordinary least squares in the networks' weights."""
     carried: float = 1.0
     """The share of the last drift that stays, beyond its own fading."""
-    trend_window: float = 0.0
-    """The last share of the log over which a trend is measured; 0 for none."""
+    trend: float = 0.0
+    """The share of the whole log's slope that goes on."""
+    recent_trend: float = 0.0
+    """Likewise of the slope of its last part."""
+
+    @property
+    def has_trend(self) -> bool:
+        return bool(self.trend or self.recent_trend)
+
+
+ORDINARY = Outlook(ordinary_share=1.0)
 
 
 def with_drift(function: Function, prior: Prior, trusted: Sample, outlook: Outlook) -> Function:
     clock = prior.clock
     if clock is None:
         return function
-    window = outlook.trend_window
     places, times = clock(trusted.X), trusted.X[:, clock.time]
     residuals = prior.transform(trusted.y) - function.latent(trusted.X) / prior.unit
-    slope = _slope(times, residuals, np.rint((places - times) / clock.stride), window) if window else 0.0
+    series = np.rint((places - times) / clock.stride)
+    shares = ((outlook.trend, 1.0), (outlook.recent_trend, _RECENT))
+    slope = sum(share * _slope(times, residuals, series, window) for share, window in shares if share)
     factor = filter_gains(places, prior.noise / trusted.weights, prior.drifts, prior.rates)
     columns = np.c_[residuals - slope * times, np.ones(len(times))]
     whiten(*factor, columns)

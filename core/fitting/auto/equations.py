@@ -8,14 +8,17 @@ from rsvr.core.common.arrays import Floats, Indices
 from rsvr.core.common.parallel import blocks, parallel_map, serial_blas
 from rsvr.core.common.progress import Progress, silent
 from rsvr.core.fitting.auto.basis import Basis
+from rsvr.core.fitting.auto.drifting import ORDINARY, Outlook
 from rsvr.core.fitting.auto.kalman import filter_gains, whiten
 from rsvr.core.fitting.auto.lapack import factorise_and_solve
 from rsvr.core.fitting.auto.monotone import nearest_monotone
+from rsvr.core.fitting.auto.prior import Prior
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.function import Function
 
 _BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 1000, 500
 _DRIFT_AS_NOISE = 3.0  # times its variance, since rows that share it say less than their number
+_MONOTONE_FINENESS = 1000  # holding a plateau level takes finer centres than the rows alone call for
 _WAVE_ENTRIES = 8_000_000  # of the blocks' sums that wait to be added
 
 Weigh = Callable[[Sample, Floats], Floats]
@@ -34,6 +37,13 @@ class Equations:
         self.basis, penalty = basis, basis.penalty()
         self._left = np.repeat(penalty[None], 2 if basis.prior.clock else 1, axis=0)
         self._right = np.zeros(self._left.shape[:2])
+
+    @classmethod
+    def of(cls, prior: Prior, trusted: Sample, centres: int) -> "Equations":
+        fineness = _MONOTONE_FINENESS if trusted.task.monotone else 1
+        equations = cls(Basis.choose(prior, trusted.X, len(trusted) * fineness, centres))
+        equations.add(trusted, np.arange(len(trusted)))
+        return equations
 
     def add(
         self, sample: Sample, rows: Indices, weigh: Weigh | None = None, progress: Progress = silent
@@ -69,17 +79,21 @@ class Equations:
                         self._right[number] += right
         return weights
 
-    def solve(self, ordinary_share: float) -> tuple[Floats, Floats]:
-        """The coefficients, and the Cholesky factor of their precision."""
+    def solve(self, outlook: Outlook = ORDINARY) -> Floats:
+        """The coefficients.
+
+        A trend is solved for with them, so that a season does not take it up, and is then left to the drift.
+        """
         factors = self._left.copy()
         for factor in factors:
             factor.flat[:: len(factor) + 1] *= 1 + 1e-13
-        solutions = list(map(factorise_and_solve, factors, self._right))
-        return ordinary_share * solutions[0] + (1 - ordinary_share) * solutions[-1], factors[0]
+            factor[-1, -1] *= 1 if outlook.has_trend else 1e12
+        solutions, share = list(map(factorise_and_solve, factors, self._right)), outlook.ordinary_share
+        return np.r_[(share * solutions[0] + (1 - share) * solutions[-1])[:-1], 0]
 
-    def function(self, trusted: Sample, ordinary_share: float = 1.0) -> Function:
+    def function(self, trusted: Sample, outlook: Outlook) -> Function:
         """It has no drift yet. `trusted` shows where it must keep any order that was asked for."""
-        coefficients, factor = self.solve(ordinary_share)
+        coefficients = self.solve(outlook)
         if trusted.task.monotone:
-            coefficients = nearest_monotone(self.basis, factor, coefficients, trusted)
+            coefficients = nearest_monotone(self.basis, coefficients, trusted)
         return self.basis.function(coefficients)

@@ -9,9 +9,11 @@ from scipy.ndimage import median_filter
 from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask, spread_rows
 from rsvr.core.common.scales import robust_scale
 from rsvr.core.fitting.auto.design import Design
+from rsvr.core.fitting.auto.edges import Edge, find_edges
 from rsvr.core.fitting.auto.prior import is_plain
+from rsvr.core.fitting.auto.regions import distinct
 from rsvr.core.fitting.auto.stretches import find_caps, find_jumps, find_spells, find_stretches, rows_of
-from rsvr.core.fitting.auto.trust import Trust, ordered_columns, within_bound
+from rsvr.core.fitting.auto.trust import Trust, ordered_columns, sentinels, within_bound
 from rsvr.core.fitting.contract import Sample, Stretch
 from rsvr.core.fitting.noise_fit import Residuals, fit_noise
 from rsvr.core.fitting.params import Params
@@ -35,8 +37,7 @@ class State(NamedTuple):
     """A log's rows from a lasting jump on."""
 
     first: int
-    jump: float
-    region: Region
+    edge: Edge
 
 
 class Beginning(NamedTuple):
@@ -65,27 +66,29 @@ def begin(sample: Sample, params: Params) -> Beginning:
     found += find_caps(sample.y, predictions, rows_of(found, len(sample)))
     stretches: list[Stretch] = []
     states: list[State] = []
-    changed: list[State] = []
+    edges: list[Edge] = []
+    is_stale = bool(found)
     for number in range(_MOST_SURVEYS):
-        stretches, states = stretches + found, states + changed
+        stretches, found = stretches + found, []
         open_ = ~rows_of(stretches, len(sample))
-        if found or changed:
-            # The stiff fit has rounded the jumps off, so it is made again without them.
-            shifts = sum(
-                (state.jump * state.region.contains(sample.X) for state in states), np.zeros(len(sample))
-            )
-            levelled = replace(sample, y=link.inverse(link.transform(sample.y) - shifts))
-            predictions = link.inverse(link.transform(_pilot(levelled, link, open_)) + shifts)
+        if is_stale:
+            predictions = _pilot_without(sample, link, open_, [*edges, *(state.edge for state in states)])
         rows = Residuals.of(sample, predictions)
         scores, doubt = fit_noise(rows.take(open_), link, None).judge(rows)
-        if number + 1 < _MOST_SURVEYS:
-            steady = open_ & ~scattered((doubt > 0.5) & open_, scores)
-            found, changed = _survey(sample, [each[steady[each]] for each in series], link, predictions, step)
-        if not (found or changed):
+        if number + 1 == _MOST_SURVEYS:
+            break
+        steady = open_ & ~scattered((doubt > 0.5) & open_, scores)
+        found, changed = _survey(sample, [each[steady[each]] for each in series], link, predictions, step)
+        unexplained = open_ & ~rows_of(found, len(sample)) & ~sentinels(sample.y, doubt <= 0.5)
+        errors = link.transform(sample.y) - link.transform(predictions)
+        sharp = [] if is_plain(params) else find_edges(sample, np.flatnonzero(unexplained), errors)
+        states, edges, is_stale = states + changed, edges + sharp, bool(found or changed or sharp)
+        if not is_stale:
             break
     bound = _BOUND if params.outlier_fraction is None else params.outlier_fraction
     weights = sample.weights * within_bound((doubt <= 0.5) & open_, scores, bound)
-    trust = Trust(weights, predictions, scores, doubt > 0.5, np.ones(len(sample)), stretches, (), bound)
+    regions = distinct([edge.region for edge in edges], sample.X)
+    trust = Trust(weights, predictions, scores, doubt > 0.5, np.ones(len(sample)), stretches, regions, bound)
     return Beginning(plain, link, trust.with_regions(sample), states)
 
 
@@ -104,6 +107,13 @@ def _pilot(sample: Sample, link: Link, fitted: Mask) -> Floats:
     return link.inverse(
         svr.stiff(Sample(X, link.transform(sample.y), sample.weights).take(fitted)).predict(X)
     )
+
+
+def _pilot_without(sample: Sample, link: Link, fitted: Mask, edges: list[Edge]) -> Floats:
+    """The stiff fit rounds jumps off, so it is made without them, and they are added to its predictions."""
+    shifts = sum((edge.jump * edge.region.contains(sample.X) for edge in edges), np.zeros(len(sample)))
+    levelled = replace(sample, y=link.inverse(link.transform(sample.y) - shifts))
+    return link.inverse(link.transform(_pilot(levelled, link, fitted)) + shifts)
 
 
 def _evenness(sample: Sample, link: Link, predictions: Floats) -> float:
@@ -132,7 +142,7 @@ def _survey(
             stretches.append(Stretch(np.arange(own[rows[0]], own[rows[-1]] + 1), float(jump * stretch)))
         for first, jump in lasting:
             if (region := _from_then_on(sample, own, first)) is not None:
-                states.append(State(int(own[first]), jump, region))
+                states.append(State(int(own[first]), Edge(region, jump)))
     return stretches, states
 
 

@@ -8,41 +8,49 @@ from scipy.linalg import solve_triangular
 from rsvr.core.common.arrays import Floats, Indices, spread_rows
 from rsvr.core.common.jit import jit
 from rsvr.core.model.function import Function
-from rsvr.core.model.kernels import fill_row
+from rsvr.core.model.kernels import Kernel, fill_row
 from rsvr.core.model.network import Network
 
 _FEWEST_CENTRES = 150  # fewer cost less than the rest of a prediction
 _CANDIDATES, _CHECKED, _MOST_CENTRES = 1200, 400, 300
 _MISS = 0.07  # of the noise level, which adds a quarter of a percent to the error
+_OWN_SHARE = 0.2  # of the fit's own error, which adds two percent to that
+_SMOOTH = ("gaussian", "matern")
 _ROUNDING = 2e-10  # of the target's spread, for each centre
 _LEAST_POWER = 1e-10
 
 
-def lightened(function: Function, X: Floats, level: float, spread: float) -> Function:
-    """`level` is the usual error, and `spread` the target's, on the link's scale."""
+def lightened(function: Function, X: Floats, rows: int, level: float, spread: float) -> Function:
+    """It was fitted on `rows` like X. `level` is the usual error and `spread` the target's, on the link's scale."""
     inputs, networks = function.inputs(X[spread_rows(len(X), _CHECKED)]), []
+    rough = sum(each.centre_count for each in function.networks if each.kernel.name == "exponential")
+    # A fit of m free values is itself off by about level √(m / rows).
+    misses = level * np.minimum(_OWN_SHARE * np.sqrt((rough + np.arange(_MOST_CENTRES + 1)) / rows), _MISS)
     for network in function.networks:
         if network.centre_count > _FEWEST_CENTRES:
             single, rounding = replace(network, is_single=True), _ROUNDING * spread * function.centre_count
-            fewer = (
-                _with_fewer_centres(network, _MISS * level)
-                if network.kernel.name in ("gaussian", "matern")
-                else None
-            )
+            fewer = _with_fewer_centres(network, misses) if network.kernel.name in _SMOOTH else None
             values = network.predict(inputs)
-            if fewer and np.sqrt(np.mean((fewer.predict(inputs) - values) ** 2)) < 1.5 * _MISS * level:
+            if fewer and np.std(fewer.predict(inputs) - values) < 1.5 * misses[fewer.centre_count]:
                 network = fewer
-            elif np.abs(single.predict(inputs) - values).max() < min(rounding, _MISS * level):
+            elif np.abs(single.predict(inputs) - values).max() < min(rounding, misses[-1]):
                 network = single
         networks.append(network)
     return replace(function, networks=tuple(networks))
 
 
-def _with_fewer_centres(network: Network, miss: float) -> Network | None:
+def warm_up() -> None:
+    centres = np.arange(8.0)[:, None]
+    network = Network.plain(Kernel("gaussian"), np.zeros(1), np.ones(1), centres, np.ones(8), 0.0)
+    _with_fewer_centres(network, np.ones(8))
+    replace(network, is_single=True).predict(centres)
+
+
+def _with_fewer_centres(network: Network, misses: Floats) -> Network | None:
     candidates = np.ascontiguousarray(network.columns[:, spread_rows(network.centre_count, _CANDIDATES)])
     values = network.kernel.weighted_sum(candidates.T.copy(), network.columns, network.weights, np.empty(0))
     newton = np.empty((min(_MOST_CENTRES, network.centre_count // 2), len(values)))
-    chosen, coefficients = _interpolate_greedily(network.kernel.code, candidates, values, newton, miss)
+    chosen, coefficients = _interpolate_greedily(network.kernel.code, candidates, values, newton, misses)
     if len(chosen) in (0, len(newton)):
         return None
     weights = solve_triangular(newton[: len(chosen), chosen], coefficients)
@@ -51,13 +59,13 @@ def _with_fewer_centres(network: Network, miss: float) -> Network | None:
 
 @jit
 def _interpolate_greedily(
-    code: int, columns: Floats, values: Floats, newton: Floats, miss: float
+    code: int, columns: Floats, values: Floats, newton: Floats, misses: Floats
 ) -> tuple[Indices, Floats]:
     """f-greedy kernel interpolation in the Newton basis (Pazouki and Schaback, 2011)."""
     left, power = values.copy(), np.ones(len(values))
     chosen, coefficients = np.empty(len(newton), np.int64), np.empty(len(newton))
     for count in range(len(newton)):
-        pivot, worst, total = -1, 0.0, 0.0
+        pivot, worst, total, miss = -1, 0.0, 0.0, misses[count]
         for j in range(len(left)):
             total += left[j] ** 2
             if power[j] > _LEAST_POWER and abs(left[j]) > worst:

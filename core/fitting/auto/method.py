@@ -8,7 +8,7 @@ from rsvr.core.common.arrays import spread_rows
 from rsvr.core.common.parallel import serial_blas
 from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.common.scales import tamed_weights
-from rsvr.core.fitting.auto import first_trust, kalman
+from rsvr.core.fitting.auto import first_trust, kalman, lightening
 from rsvr.core.fitting.auto.prior import is_plain
 from rsvr.core.fitting.auto.rounds import Rounds
 from rsvr.core.fitting.auto.screening import is_wide, useful_features
@@ -34,6 +34,7 @@ def warm_up() -> None:
     kalman.whiten(*factor, columns)
     kalman.kernel_sums(t, kalman.solve_whitened(*factor, t), wave[:2], wave[:2])
     Link(0.0, 1.0, 0.0, 1.0).inverse(t)
+    lightening.warm_up()
 
 
 def check(params: Params, rows: int) -> None:

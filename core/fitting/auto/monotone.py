@@ -1,11 +1,12 @@
 """Holds a function to the order that was asked for, by cutting planes (Kelley, 1960).
 
-Each pass draws new lines along the monotone features, and forbids the worst fall on each. The coefficients
-are then the most probable ones that keep all that is forbidden so far.
+Each pass draws new lines along the monotone features, and forbids the worst fall on each. The function is
+then the nearest to the free one, in least squares, that keeps all that is forbidden so far. Such a projection
+brings it nearer to any truth that has this order.
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from rsvr.core.common.arrays import Floats, Indices
@@ -17,16 +18,22 @@ from rsvr.core.model.function import Function
 _TOLERANCE = 1e-4  # of the target's spread
 _MOST_PASSES, _CLEAN_PASSES = 80, 4
 _LINES, _STEPS = 1000, 24
+_METRIC_ROWS = 2000
+_SMOOTHNESS = 1e-4  # the share of the prior's penalty that a correction pays
 _NEW_CUTS = 60  # in a pass
 _MARGIN = 3.0  # in tolerances: a cut asks for a slight rise, so that its neighbours need none
 
 
-def nearest_monotone(basis: Basis, factor: Floats, free: Floats, trusted: Sample) -> Floats:
-    """`factor` is the Cholesky factor of the coefficients' precision, and `free` their mean."""
+def nearest_monotone(basis: Basis, free: Floats, trusted: Sample) -> Floats:
+    """From the free coefficients."""
     rng, tolerance = (
         np.random.default_rng(0),
         _TOLERANCE * min(robust_scale(trusted.y), np.std(trusted.y) or 1),
     )
+    features = basis.features(_probes(trusted.X, _METRIC_ROWS, rng))
+    weight = len(trusted) / _METRIC_ROWS / basis.noise
+    metric = weight * features.T @ features + _SMOOTHNESS * basis.penalty()
+    factor = cholesky(metric + np.diag(1e-12 * metric.diagonal()), lower=True, check_finite=False)
     coefficients, cuts, margins, clean = free, np.empty((0, len(free))), np.empty(0), 0
     for _ in range(_MOST_PASSES):
         function = basis.function(coefficients)
@@ -52,16 +59,21 @@ def nearest_monotone(basis: Basis, factor: Floats, free: Floats, trusted: Sample
     return coefficients
 
 
+def _probes(X: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Half are rows, and half lie anywhere in the features' ranges, out to their corners."""
+    points, low, high = X[rng.integers(len(X), size=count)], X.min(axis=0), X.max(axis=0)
+    anywhere = np.clip(rng.uniform(-0.15, 1.15, points[::2].shape), 0, 1) * (high - low) + low
+    is_indicator = ((X[:1000] == low) | (X[:1000] == high)).all(axis=0)
+    points[::2] = np.where(is_indicator, X[rng.integers(len(X), size=len(anywhere))], anywhere)
+    return points
+
+
 def _worst_falls(
     function: Function, X: Floats, column: int, sign: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats]:
     """For each line, the ends of its worst fall, and its size."""
     lines, low, high = _LINES if X.shape[1] > 1 else _LINES // 10, X.min(axis=0), X.max(axis=0)
-    starts = X[rng.integers(len(X), size=lines)]
-    # Half the lines pass through rows, and half anywhere in the features' ranges, out to their corners.
-    anywhere = np.clip(rng.uniform(-0.15, 1.15, starts[::2].shape), 0, 1) * (high - low) + low
-    is_indicator = ((X[:1000] == low) | (X[:1000] == high)).all(axis=0)
-    starts[::2] = np.where(is_indicator, X[rng.integers(len(X), size=len(anywhere))], anywhere)
+    starts = _probes(X, lines, rng)
     shares = rng.random((lines, _STEPS // 2 - 1))
     steps = [np.quantile(X[:5000, column], shares), low[column] + shares * (high - low)[column]]
     points = np.repeat(starts[:, None, :], _STEPS, axis=1)

@@ -50,6 +50,14 @@ def find_regions(X: Floats, columns: Indices, suspects: Mask, trusted: Mask, is_
     return found
 
 
+def distinct(regions: list[Region], X: Floats) -> tuple[Region, ...]:
+    """The first of those that hold the same rows."""
+    by_rows: dict[bytes, Region] = {}
+    for region in regions:
+        by_rows.setdefault(region.contains(X).tobytes(), region)
+    return tuple(by_rows.values())
+
+
 def _densest_box(values: Floats, orders: Indices, suspects: Mask, trusted: Mask) -> tuple[Floats, Floats]:
     """Coordinate ascent on the suspects that a box holds, less a price for each row, which then rises."""
     low, high = np.full(len(values), -LARGEST), np.full(len(values), LARGEST)

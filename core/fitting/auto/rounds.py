@@ -104,7 +104,7 @@ class Rounds:
         return best
 
     def _design(self, columns: Indices, trust: Trust, logs: bool) -> Design:
-        states = tuple(state.region for state in self.beginning.states)
+        states = tuple(state.edge.region for state in self.beginning.states)
         return Design.of(self.sample.X, columns, states + trust.regions, logs)
 
     def _tuned(self, prior: Prior, trust: Trust, round_: Round, progress: Progress) -> Tuned:

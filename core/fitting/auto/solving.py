@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist
 
-from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows
+from rsvr.core.common.arrays import Indices, Mask, spread_rows
 from rsvr.core.common.progress import Progress
 from rsvr.core.fitting.auto import exact, streaming
 from rsvr.core.fitting.auto.basis import Basis
@@ -14,13 +14,13 @@ from rsvr.core.fitting.auto.drifting import Outlook, with_drift
 from rsvr.core.fitting.auto.equations import Equations
 from rsvr.core.fitting.auto.estimate import Estimator
 from rsvr.core.fitting.auto.lightening import lightened
+from rsvr.core.fitting.auto.outlooks import best_outlook
 from rsvr.core.fitting.auto.placement import Placement
 from rsvr.core.fitting.auto.prior import LEVEL_VARIANCE, Prior
 from rsvr.core.fitting.auto.process import Process
 from rsvr.core.fitting.auto.trust import Trust
 from rsvr.core.fitting.contract import HeldOut, Sample
 from rsvr.core.fitting.extent import farthest_first
-from rsvr.core.fitting.folds import earlier_origins
 from rsvr.core.model.function import Function
 from rsvr.core.model.posterior import Posterior
 
@@ -30,8 +30,6 @@ _FEWEST_CENTRES, _MOST_CENTRES = 600, 2000
 _WORK = 5e10  # rows times centres squared
 _VALUES_PER_FEATURE, _OTHER_VALUES = 2, 3  # about so many of the prior's are free in effect
 _HELD_OUT = 1500
-_OUTLOOK_ROWS, _FAVOUR = 1000, 4
-_TREND_WINDOWS, _TREND_GAIN = (1.0, 0.3), 0.7
 _LANDMARKS, _LANDMARK_ROWS = 96, 1000
 
 
@@ -50,7 +48,7 @@ class Solver:
         trusted, few = trust.weights > 0, sample.take(examined)
         known = replace(few, weights=trust.weights).take(trusted)
         solver = cls(prior, known, examined[trusted], Estimator.of(prior, few, trust), Outlook())
-        return replace(solver, outlook=solver._best_outlook()) if prior.clock else solver
+        return replace(solver, outlook=best_outlook(prior, known)) if prior.clock else solver
 
     def __call__(self, allowed: Mask) -> Function:
         part = self.known.take(allowed[self.rows] if allowed[self.rows].any() else slice(1))
@@ -74,7 +72,7 @@ class Solver:
             )
         if not sample.task.monotone:
             level = float(np.median(trust.levels[trust.weights > 0]))
-            function = lightened(function, self.known.X, level, prior.unit)
+            function = lightened(function, self.known.X, len(sample), level, prior.unit)
         return function, replace(
             held_out,
             predictions=self.estimator(
@@ -147,49 +145,7 @@ class Solver:
     def _networks(self, trusted: Sample, budget: int = _PART_CENTRES) -> Function:
         if len(trusted) <= _MOST_EXACT_PART and not self._needs_a_basis:
             return exact.solve(self.prior, trusted)[0]
-        return self._equations(trusted, budget).function(trusted, self.outlook.ordinary_share)
-
-    def _equations(self, trusted: Sample, budget: int) -> Equations:
-        equations = Equations(Basis.choose(self.prior, trusted.X, len(trusted), budget))
-        equations.add(trusted, np.arange(len(trusted)))
-        return equations
+        return Equations.of(self.prior, trusted, budget).function(trusted, self.outlook)
 
     def _finished(self, networks: Function, trusted: Sample) -> Function:
         return self.estimator.folded_into(with_drift(networks, self.prior, trusted, self.outlook))
-
-    def _best_outlook(self) -> Outlook:
-        """Each choice counts as far as earlier origins favour it. A trend must help much, at every one."""
-        known, prior = self.known, self.prior
-        origins = []
-        for past, later in earlier_origins(known.X[:, known.task.time or 0]):
-            before, after = known.take(past), known.take(later[spread_rows(len(later), _OUTLOOK_ROWS)])
-            origins.append((self._equations(before, _PART_CENTRES), before, after))
-
-        def errors(outlook: Outlook) -> Floats:
-            functions = (
-                with_drift(
-                    equations.basis.function(equations.solve(outlook.ordinary_share)[0]),
-                    prior,
-                    before,
-                    outlook,
-                )
-                for equations, before, _ in origins
-            )
-            sizes = [
-                np.abs(each.predict(after.X) - after.y).mean()
-                for each, (*_, after) in zip(functions, origins, strict=True)
-            ]
-            return np.maximum(sizes, 1e-300)
-
-        if len(origins) < 2:
-            return Outlook()
-        corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], dtype=float)
-        sizes = np.array([errors(Outlook(*corner)).sum() for corner in corners])
-        level = Outlook(*np.average(corners, axis=0, weights=(sizes.min() / sizes) ** _FAVOUR).tolist())
-        trends, without = (
-            [Outlook(level.ordinary_share, 1.0, window) for window in _TREND_WINDOWS],
-            errors(level),
-        )
-        ratios = np.array([errors(trend) / without for trend in trends])
-        gains = np.where((ratios < 1).all(axis=1), ratios.mean(axis=1), 1)
-        return trends[gains.argmin()] if gains.min() < _TREND_GAIN else level

@@ -36,7 +36,7 @@ def solve(
     weights[examined[first]] = equations.add(known, first)
 
     def so_far() -> tuple[Function, Floats]:
-        coefficients = equations.solve(outlook.ordinary_share)[0]
+        coefficients = equations.solve(outlook)
         function = basis.function(coefficients)
         if prior.clock:
             function = with_drift(
@@ -55,7 +55,7 @@ def solve(
 
     held_out = HeldOut(examined[is_reserved], so_far()[0].predict(reserved.X), reserved.weights == 0)
     weights[held_out.rows] = equations.add(known, np.flatnonzero(is_reserved))
-    return equations.function(known.take(trust.weights > 0), outlook.ordinary_share), weights, held_out
+    return equations.function(known.take(trust.weights > 0), outlook), weights, held_out
 
 
 def _judged_by(

@@ -76,17 +76,17 @@ def _lasts(errors: Floats, first: int, size: float) -> bool:
         np.median(errors[first : first + window]),
     )
     return bool(
-        0.5 < (after - before) / size < 1.5 and abs(after - before) > _LEAST_JUMP * _wander(errors, window)[1]
+        0.5 < (after - before) / size < 1.5
+        and abs(after - before) > _LEAST_JUMP * median_steps(errors, window)[1]
     )
 
 
-def _wander(values: Floats, window: int) -> tuple[Floats, float]:
+def median_steps(values: Floats, window: int) -> tuple[Floats, float]:
     """The step between two windows' medians, at each row from `window` on; and its usual size."""
     medians = median_filter(values, window)[window // 2 : -(window // 2)]
     steps = medians[window:] - medians[:-window]
-    return steps, error_scale(steps) if len(
-        values
-    ) >= 10 * window else 0.0  # in fewer rows, jumps would set it
+    is_long = len(values) >= 10 * window  # in fewer rows, jumps would set the usual size
+    return steps, error_scale(steps) if is_long else 0.0
 
 
 def find_caps(y: Floats, predictions: Floats, known: Mask) -> list[Stretch]:
@@ -113,6 +113,7 @@ def find_caps(y: Floats, predictions: Floats, known: Mask) -> list[Stretch]:
         return []
     usual, side = np.median(np.abs(errors[others])), np.sign(np.median(errors[rows]))
     is_amiss = np.median(side * errors[rows]) > 3 * usual
+    rows = np.flatnonzero(distances <= 2 * near)  # with the tails of the cap's own noise
     return [Stretch(numbers[rows[side * errors[rows] > usual]])] if is_amiss else []
 
 
@@ -130,7 +131,7 @@ def find_jumps(values: Floats, spread: float, step: float) -> list[Jump]:
 
 
 def _jumps_at(values: Floats, window: int, spread: float, step: float) -> Iterator[tuple[int, float]]:
-    steps, wander = _wander(values, window)
+    steps, wander = median_steps(values, window)
     noise = max(float(np.median(np.abs(np.diff(values)))), step / 2)
     least = _LEAST_JUMP * max(wander, 2 * noise / np.sqrt(window), spread / 200)
     pairs = sliding_window_view(values, 2 * window)

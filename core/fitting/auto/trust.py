@@ -12,7 +12,7 @@ from rsvr.core.fitting.auto.equations import Equations
 from rsvr.core.fitting.auto.placement import Placement
 from rsvr.core.fitting.auto.prior import Prior
 from rsvr.core.fitting.auto.process import held_out, neighbourhoods
-from rsvr.core.fitting.auto.regions import find_regions
+from rsvr.core.fitting.auto.regions import distinct, find_regions
 from rsvr.core.fitting.auto.stretches import rows_of
 from rsvr.core.fitting.contract import Sample, Stretch
 from rsvr.core.fitting.noise_fit import Residuals, fit_noise
@@ -89,7 +89,7 @@ class Trust:
         trusted = np.flatnonzero(self.weights)
         equations = Equations(Basis.choose(prior, sample.X[trusted], len(trusted), _CENTRES))
         equations.add(sample, trusted[spread_rows(len(trusted), _FITTED_ROWS)])
-        middles = equations.basis.function(equations.solve(1.0)[0]).latent(sample.X)
+        middles = equations.basis.function(equations.solve()).latent(sample.X)
         errors = prior.link.transform(sample.y) - middles
         for own in sample.series:
             middles[own] += median_filter(errors[own], int(_SLOW_SHARE * len(own)) | 1, mode="nearest")
@@ -100,8 +100,8 @@ class Trust:
     def with_regions(self, sample: Sample) -> "Trust":
         """Take back the rows of each region that turns out to be real."""
         trusted, regions, barred = self.weights > 0, list(self.regions), self.barred
-        sound, errors = sample.y[trusted], sample.y - self.predictions
-        suspects = ~trusted & (self.is_fault | barred) & ~is_sentinel(sample.y, (sound.min(), sound.max()))
+        errors = sample.y - self.predictions
+        suspects = ~trusted & (self.is_fault | barred) & ~sentinels(sample.y, trusted)
         # Along a column that only follows the order of the rows, a stretch would pass for a region.
         unordered = np.setdiff1d(sample.features, ordered_columns(sample))
         searches = [(sample.features, suspects & ~barred, trusted | barred)]
@@ -110,18 +110,21 @@ class Trust:
         for columns, doubted, others in searches:
             for side in (self.scores < 0, self.scores > 0):
                 for region, rows in find_regions(sample.X, columns, doubted & side & ~taken, others, is_log):
-                    inside = region.contains(sample.X)
-                    if len(regions) < _MOST_REGIONS and not any(
-                        (inside == each.contains(sample.X)).all() for each in regions
-                    ):
-                        regions.append(region)
+                    regions.append(region)
                     # Faults fall inside a region too. Its more typical rows vouch for the rest later.
                     strays = np.abs(errors[rows] - np.median(errors[rows]))
                     noise = np.median(errors[rows] / self.scores[rows])
                     taken[rows] = strays <= max(np.quantile(strays, _TYPICAL), 3 * noise)
         stretches = [stretch for stretch in self.stretches if taken[stretch.rows].mean() < 0.5]
         weights = np.where(taken & ~rows_of(stretches, len(sample)), sample.weights, self.weights)
-        return replace(self, weights=weights, stretches=stretches, regions=tuple(regions))
+        return replace(
+            self, weights=weights, stretches=stretches, regions=distinct(regions, sample.X)[:_MOST_REGIONS]
+        )
+
+
+def sentinels(y: Floats, sound: Mask) -> Mask:
+    """They are never real, however they crowd."""
+    return is_sentinel(y, (y[sound].min(), y[sound].max())) if sound.any() else sound
 
 
 def ordered_columns(sample: Sample) -> Indices:

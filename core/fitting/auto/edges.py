@@ -1,0 +1,64 @@
+"""Where the target steps along a feature, as at a thermostat's set point, the function may step too.
+
+A smooth fit rounds such a step off, so that the rows beside it would look wrong.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from rsvr.core.common.arrays import LARGEST, Floats, Indices, runs
+from rsvr.core.fitting.auto.stretches import median_steps
+from rsvr.core.fitting.contract import Sample
+from rsvr.core.model.inputs import Region
+
+_WINDOW, _MOST_STRAYS = 11, 3  # in rows, on each side and on both
+_LEAST_STEP = 4.0  # in deviations of the difference between two windows' medians
+_MOST_EDGES = 4  # more are a fit that is too stiff
+_PERIODS = 3  # rows that follow each other share their faults, so a side must be seen this many times
+
+
+class Edge(NamedTuple):
+    region: Region
+    """The rows past it."""
+    jump: float
+
+
+def find_edges(sample: Sample, rows: Indices, errors: Floats) -> list[Edge]:
+    """Among these rows, by the errors of a smooth fit."""
+    edges = []
+    for column in sample.features:
+        order = rows[np.argsort(sample.X[rows, column], kind="stable")]
+        order = np.pad(order, _WINDOW // 2, "symmetric")  # half a window will do at either end
+        values = sample.X[order, column]
+        if np.count_nonzero(np.diff(values)) < 4 * _WINDOW:
+            continue
+        for place, jump in _steps(values, errors[order]):
+            sides = np.sort(order[place - _WINDOW : place + _WINDOW].reshape(2, -1))
+            if not sample.task.is_ordered or (np.diff(sides) > _WINDOW).sum(axis=1).min() + 1 >= _PERIODS:
+                edge = values[place - 1] / 2 + values[place] / 2
+                edges.append(Edge(Region(np.array([column]), np.array([edge]), np.array([LARGEST])), jump))
+    return edges if len(edges) <= _MOST_EDGES else []
+
+
+def _steps(values: Floats, errors: Floats) -> list[tuple[int, float]]:
+    (steps, usual), found = median_steps(errors, _WINDOW), []
+    least = _LEAST_STEP * max(usual, np.median(np.abs(np.diff(errors))) / 2)
+    for first, end in runs(np.abs(steps) > least):
+        pairs = sliding_window_view(errors, 2 * _WINDOW)[first:end].reshape(-1, 2, _WINDOW)
+        strays = np.abs(pairs - np.median(pairs, axis=2, keepdims=True)) / np.abs(
+            steps[first:end, None, None]
+        )
+        is_tied = np.diff(values[first + _WINDOW - 1 : end + _WINDOW]) == 0
+        best = int(np.argmin(np.minimum(strays, 1).sum(axis=(1, 2)) + 2 * _WINDOW * is_tied))
+        place, step = first + best + _WINDOW, float(steps[first + best])
+        near, far = (_step_across(errors, place, rows) / step for rows in (3, 3 * _WINDOW))
+        if not is_tied[best] and np.sum(strays[best] > 1 / 3) <= _MOST_STRAYS and near > 0.8 and far > 0.25:
+            found.append((place, step))
+    return found
+
+
+def _step_across(errors: Floats, place: int, rows: int) -> float:
+    """Over a few rows a steep slope shows less of it, and over many a chance cluster of faults does."""
+    return float(np.median(errors[place : place + rows]) - np.median(errors[max(place - rows, 0) : place]))
