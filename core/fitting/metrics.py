@@ -31,7 +31,7 @@ def measure(
     lines = [errors([linear_predictions(part, columns, X) for part, X in parts]) for columns in choices]
     return Metrics(
         measured_on=trial.measured_on,
-        rows=len(measured),
+        rows=len(np.unique(trial.rows)) or len(measured),
         fitted_rows=trial.fitted_rows,
         model=errors([trial.predictions]),
         svr=errors([trial.start])

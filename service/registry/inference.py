@@ -1,6 +1,7 @@
 """The one prediction path. Every route and protocol decodes its request to `Rows`, and ends here."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
 
@@ -44,7 +45,9 @@ def _resolve(registry: Registry, ref: str) -> Loaded:
 def warm_up() -> None:
     """Load the compiled loops that a prediction runs, so that the event loop never has to."""
     X = np.eye(2)
-    Network.plain(Kernel("gaussian"), X[0], np.ones(2), X, np.ones(2), 0).predict(X)
+    network = Network.plain(Kernel("gaussian"), X[0], np.ones(2), X, np.ones(2), 0)
+    for is_single in (False, True):
+        replace(network, is_single=is_single).predict(X)
     Domain(np.arange(2), X[0], X[0], np.ones(2), X, 1.0).remoteness(Inputs.unchanged(2)(X))
     Link(0.0, 1.0, 0.0, 1.0).inverse(X[0])
     Kernel("gaussian").matrix(X, X)

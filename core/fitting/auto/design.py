@@ -12,6 +12,7 @@ from rsvr.core.model.network import FARTHEST
 _MOST_ROWS = 4000
 _DECADE = 5.0  # a feature whose upper tenth is this many times its lower one may be taken as a logarithm
 _NEAR_ZERO = 20.0  # so far below the least positive value, the logarithm turns straight
+_MOST_LEVELS = 40  # of a feature that was set, and not measured
 _WILD = 30.0  # in spreads
 
 
@@ -60,6 +61,18 @@ class Design:
 
     def standardised(self, X: Floats) -> Floats:
         return np.clip((self.inputs(X) - self.centres) / self.spreads, -FARTHEST, FARTHEST)
+
+
+def logarithmic_spacing(X: Floats) -> float:
+    """How much better even ratios than even steps describe a feature's levels, at most, in log likelihood a level.
+
+    Someone who spaces doses by ratios expects the response to be smooth in their logarithm.
+    """
+    gains = [0.0]
+    for ordered in np.sort(X[spread_rows(len(X), _MOST_ROWS)], axis=0).T:
+        if _log_bend(ordered) and 3 < len(levels := np.log(np.unique(ordered[ordered > 0]))) <= _MOST_LEVELS:
+            gains.append(levels[-1] - np.log(np.ptp(levels)) - levels.mean())
+    return float(max(gains))
 
 
 def _log_bend(ordered: Floats) -> float:

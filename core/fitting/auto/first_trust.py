@@ -8,7 +8,7 @@ from scipy.ndimage import median_filter
 
 from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask, spread_rows
 from rsvr.core.common.scales import robust_scale
-from rsvr.core.fitting.auto.design import Design
+from rsvr.core.fitting.auto.design import Design, logarithmic_spacing
 from rsvr.core.fitting.auto.edges import Edge, find_edges
 from rsvr.core.fitting.auto.prior import is_plain
 from rsvr.core.fitting.auto.regions import distinct
@@ -33,6 +33,13 @@ _BOUND = 0.5
 _NEIGHBOURS = np.arange(32) != 16
 
 
+class Scale(NamedTuple):
+    """Of a stiff fit: the target's link, and whether features that span decades are taken as logarithms."""
+
+    link: Link
+    has_logs: bool
+
+
 class State(NamedTuple):
     """A log's rows from a lasting jump on."""
 
@@ -54,9 +61,10 @@ def begin(sample: Sample, params: Params) -> Beginning:
     stiff one misses are taken back later.
     """
     plain = plain_svr(sample, params)
-    links = [Link(), *([] if is_plain(params) else logarithm(sample.y))]
-    pilots = [(link, _pilot(sample, link, np.ones(len(sample), dtype=bool))) for link in links]
-    link, predictions = max(pilots, key=lambda pilot: _evenness(sample, *pilot)) if pilots[1:] else pilots[0]
+    everything, scales = np.ones(len(sample), dtype=bool), _scales(sample, params)
+    pilots = [(scale, _pilot(sample, scale, everything)) for scale in scales]
+    scale, predictions = max(pilots, key=lambda each: _evenness(sample, *each)) if pilots[1:] else pilots[0]
+    link = scale.link
     series, step = sample.series, resolution(sample.y)
     found = [
         spell._replace(rows=rows[spell.rows])
@@ -72,7 +80,7 @@ def begin(sample: Sample, params: Params) -> Beginning:
         stretches, found = stretches + found, []
         open_ = ~rows_of(stretches, len(sample))
         if is_stale:
-            predictions = _pilot_without(sample, link, open_, [*edges, *(state.edge for state in states)])
+            predictions = _pilot_without(sample, scale, open_, [*edges, *(state.edge for state in states)])
         rows = Residuals.of(sample, predictions)
         scores, doubt = fit_noise(rows.take(open_), link, None).judge(rows)
         if number + 1 == _MOST_SURVEYS:
@@ -97,27 +105,34 @@ def plain_svr(sample: Sample, params: Params) -> Network:
     return svr.fit(sample.take(spread_rows(len(sample), rows)), params).start
 
 
-def _pilot(sample: Sample, link: Link, fitted: Mask) -> Floats:
-    """The stiff SVR's predictions. Under a logarithmic link, features that span decades take one too."""
-    X = (
-        Design.of(sample.X, np.arange(sample.X.shape[1]), logs=True).standardised(sample.X)
-        if link.bend
-        else sample.X
-    )
-    return link.inverse(
-        svr.stiff(Sample(X, link.transform(sample.y), sample.weights).take(fitted)).predict(X)
-    )
+def _scales(sample: Sample, params: Params) -> list[Scale]:
+    plain = Scale(Link(), False)
+    if is_plain(params):
+        return [plain]
+    spaced = [Scale(Link(), True)] if logarithmic_spacing(sample.X[:, sample.features]) else []
+    return [plain, *spaced, *(Scale(link, True) for link in logarithm(sample.y))]
 
 
-def _pilot_without(sample: Sample, link: Link, fitted: Mask, edges: list[Edge]) -> Floats:
+def _pilot(sample: Sample, scale: Scale, fitted: Mask) -> Floats:
+    """The stiff SVR's predictions."""
+    X, link = sample.X, scale.link
+    if scale.has_logs:
+        X = Design.of(X, np.arange(X.shape[1]), logs=True).standardised(X)
+    network = svr.stiff(Sample(X, link.transform(sample.y), sample.weights).take(fitted))
+    return link.inverse(network.predict(X))
+
+
+def _pilot_without(sample: Sample, scale: Scale, fitted: Mask, edges: list[Edge]) -> Floats:
     """The stiff fit rounds jumps off, so it is made without them, and they are added to its predictions."""
+    link = scale.link
     shifts = sum((edge.jump * edge.region.contains(sample.X) for edge in edges), np.zeros(len(sample)))
     levelled = replace(sample, y=link.inverse(link.transform(sample.y) - shifts))
-    return link.inverse(link.transform(_pilot(levelled, link, fitted)) + shifts)
+    return link.inverse(link.transform(_pilot(levelled, scale, fitted)) + shifts)
 
 
-def _evenness(sample: Sample, link: Link, predictions: Floats) -> float:
+def _evenness(sample: Sample, scale: Scale, predictions: Floats) -> float:
     """The likelihood of even noise on this link's scale. What neighbours in order share is no noise."""
+    link = scale.link
     if len(sample) >= 4 * len(_NEIGHBOURS):
         middles = link.transform(predictions)
         predictions = link.inverse(

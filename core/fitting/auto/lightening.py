@@ -21,7 +21,7 @@ _LEAST_POWER = 1e-10
 
 
 def lightened(function: Function, X: Floats, rows: int, level: float, spread: float) -> Function:
-    """It was fitted on `rows` like X. `level` is the usual error and `spread` the target's, on the link's scale."""
+    """It was fitted on `rows` like X. The usual error and the target's spread are on the link's scale."""
     inputs, networks = function.inputs(X[spread_rows(len(X), _CHECKED)]), []
     rough = sum(each.centre_count for each in function.networks if each.kernel.name == "exponential")
     # A fit of m free values is itself off by about level √(m / rows).

@@ -1,5 +1,7 @@
 """Chooses how a log is carried on past its end, by what would have served at earlier origins."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, spread_rows
@@ -11,42 +13,47 @@ from rsvr.core.fitting.folds import earlier_origins
 
 _CENTRES, _MOST_LATER = 400, 1000
 _FAVOUR = 4  # the power of its error by which a choice loses weight
-_TREND_RATIOS = (0.4, 0.6)  # of its error to a level forecast's: a trend counts whole, and not at all
+_TREND_RATIOS = (0.4, 0.6)  # of its bias to a level forecast's: a trend counts whole, and not at all
+
+
+class Origin(NamedTuple):
+    equations: Equations
+    past: Sample
+    later: Sample
+    """In the order of time, whatever their series."""
+
+    def errors(self, outlook: Outlook) -> Floats:
+        basis = self.equations.basis
+        networks = basis.function(self.equations.solve(outlook))
+        return self.later.y - with_drift(networks, basis.prior, self.past, outlook).predict(self.later.X)
+
+    def bias(self, outlook: Outlook) -> float:
+        """The size of the error that lasts, which is all that a trend can mend."""
+        halves = np.array_split(self.errors(outlook), min(2, len(self.later)))
+        return float(np.mean([abs(half.mean()) for half in halves])) + 1e-300
 
 
 def best_outlook(prior: Prior, trusted: Sample) -> Outlook:
-    """Each choice counts as far as the origins favour it. A trend must help at nearly all of them."""
-    time, origins = trusted.task.time or 0, []
-    for past, later in earlier_origins(trusted.X[:, time]):
-        before, after = trusted.take(past), trusted.take(later[spread_rows(len(later), _MOST_LATER)])
-        origins.append((Equations.of(prior, before, _CENTRES), before, after))
+    """Each choice counts as far as the origins favour it. A trend must help much, at all of them but one."""
+    times, origins = trusted.X[:, trusted.task.time or 0], []
+    for fitted, rows in earlier_origins(times):
+        past, rows = trusted.take(fitted), rows[spread_rows(len(rows), _MOST_LATER)]
+        later = trusted.take(rows[np.argsort(times[rows], kind="stable")])
+        origins.append(Origin(Equations.of(prior, past, _CENTRES), past, later))
     if len(origins) < 2:
         return Outlook()
-    orders = [np.argsort(after.X[:, time]) for *_, after in origins]
-
-    def errors(outlook: Outlook) -> list[Floats]:
-        return [
-            after.y
-            - with_drift(fit.basis.function(fit.solve(outlook)), prior, before, outlook).predict(after.X)
-            for fit, before, after in origins
-        ]
 
     def blend(choices: list[Outlook]) -> Outlook:
-        sizes = np.array([np.abs(np.concatenate(errors(choice))).mean() + 1e-300 for choice in choices])
-        return Outlook(*np.average(choices, axis=0, weights=(sizes.min() / sizes) ** _FAVOUR).tolist())
-
-    def biases(outlook: Outlook) -> Floats:
-        """For each origin, the size of the errors that last."""
-        halves = [
-            [own[half].mean() for half in np.array_split(order, 2) if len(half)]
-            for own, order in zip(errors(outlook), orders, strict=True)
-        ]
-        return np.array([np.abs(each).mean() + 1e-300 for each in halves])
+        sizes = np.array([sum(np.abs(each.errors(choice)).mean() for each in origins) for choice in choices])
+        return _mixed(choices, ((sizes.min() + 1e-300) / (sizes + 1e-300)) ** _FAVOUR)
 
     level = blend([Outlook(share, carried) for share in (0, 1) for carried in (0, 1)])
-    rising = blend([Outlook(level.ordinary_share, 1, *shares) for shares in ((1, 0), (0, 1))])
-    with_trend, without = biases(rising), biases(level)
-    support = np.interp(with_trend.sum() / without.sum(), _TREND_RATIOS, (1, 0)) * (
-        np.sum(with_trend > without) <= 1
-    )
-    return Outlook(*np.average([level, rising], axis=0, weights=(1 - support, support)).tolist())
+    sloped = blend([Outlook(level.ordinary_share, 1, *shares) for shares in ((1, 0), (0, 1))])
+    without, with_trend = np.array([[each.bias(choice) for each in origins] for choice in (level, sloped)])
+    support = np.interp(with_trend.sum() / without.sum(), _TREND_RATIOS, (1, 0))
+    support *= np.sum(with_trend > without) < 2
+    return _mixed([level, sloped], np.array([1 - support, support]))
+
+
+def _mixed(outlooks: list[Outlook], weights: Floats) -> Outlook:
+    return Outlook(*np.average(outlooks, axis=0, weights=weights).tolist())

@@ -12,6 +12,7 @@ from scipy.stats import hypergeom
 
 from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask
 from rsvr.core.common.jit import jit
+from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.inputs import Region
 
 _PURITY = 0.8
@@ -27,9 +28,9 @@ class Found(NamedTuple):
     """The suspects inside it."""
 
 
-def find_regions(X: Floats, columns: Indices, suspects: Mask, trusted: Mask, is_log: bool) -> list[Found]:
+def find_regions(sample: Sample, columns: Indices, suspects: Mask, trusted: Mask) -> list[Found]:
     """`suspects` are the distrusted rows on one side. Rows that are neither have no say."""
-    found: list[Found] = []
+    X, task, found = sample.X, sample.task, list[Found]()
     if suspects.sum() < 2 or not len(columns):
         return found
     # Rounded, so that one phase of a cycle is one value.
@@ -43,8 +44,8 @@ def find_regions(X: Floats, columns: Indices, suspects: Mask, trusted: Mask, is_
         inside = region.contains(X)
         if not len(edged) or not _is_beyond_chance(values, edged, inside, suspects, trusted):
             break
-        is_setting = all(len(np.unique(values[k])) <= 2 for k in edged)
-        if not is_log or is_setting or _returns(inside & suspects, trusted) >= _RETURNS:
+        is_setting = all(columns[k] not in task.calendar and len(np.unique(values[k])) <= 2 for k in edged)
+        if task.time is None or is_setting or _returns(inside & suspects, trusted) >= _RETURNS:
             found.append(Found(region, inside & suspects))
         suspects &= ~inside
     return found

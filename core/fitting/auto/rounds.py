@@ -9,7 +9,7 @@ from scipy.special import fdtrc
 
 from rsvr.core.common.arrays import Indices, spread_rows
 from rsvr.core.common.progress import Progress, silent, span
-from rsvr.core.fitting.auto.design import Design
+from rsvr.core.fitting.auto.design import Design, logarithmic_spacing
 from rsvr.core.fitting.auto.first_trust import Beginning
 from rsvr.core.fitting.auto.likelihood import Likelihood, runs_of
 from rsvr.core.fitting.auto.prior import Prior, is_plain
@@ -48,6 +48,7 @@ _SETTLED = 0.01  # the share of verdicts that may still change
 _ROWS_PER_FEATURE, _LARGEST_NEIGHBOURHOOD = 4, 1000  # wide tables need larger neighbourhoods
 _TOLERANCE = 1e-3
 _LOG_PRICE = 24.0  # over the rows: among a handful, logarithms often fit better by chance
+_SPACING = 3.0  # levels' worth of evidence in how a feature is spaced
 _CHANCE = 0.01
 
 
@@ -95,13 +96,20 @@ class Rounds:
         best = attempt(self._design(self.columns, trust, False), progress)
         if (logged := self._design(self.columns, trust, True)).has_logs:
             other = attempt(logged)
-            best = other if other.loss + _LOG_PRICE / len(sample) < best.loss else best
+            best = other if other.loss + self._price_of_logs(best) < best.loss else best
         timeless = np.setdiff1d(self.columns, sample.task.calendar)
         if 0 < len(timeless) < len(self.columns):
             other = attempt(self._design(timeless, trust, best.prior.design.has_logs))
             if other.loss < best.loss and not self._follows_the_calendar(other.prior):
                 return other
         return best
+
+    def _price_of_logs(self, plain: Tuned) -> float:
+        """Levels that are spaced by ratios speak for logarithms, unless a straight line does as well."""
+        spacing = logarithmic_spacing(self.sample.X[:, self.columns])
+        if spacing and plain.likelihood.loss(plain.likelihood.as_a_line(plain.prior))[0] < plain.loss:
+            spacing = 0.0
+        return _LOG_PRICE / len(self.sample) - _SPACING * spacing
 
     def _design(self, columns: Indices, trust: Trust, logs: bool) -> Design:
         states = tuple(state.edge.region for state in self.beginning.states)

@@ -13,7 +13,7 @@ from scipy.ndimage import median_filter
 from scipy.spatial import KDTree
 
 from rsvr.core.common.arrays import Floats, Indices, Mask, runs, spread_rows
-from rsvr.core.common.scales import error_scale, feature_scales
+from rsvr.core.common.scales import error_scale, feature_scales, robust_scale
 from rsvr.core.fitting.contract import Stretch
 from rsvr.core.fitting.target import resolution
 
@@ -170,10 +170,8 @@ def find_spells(y: Floats, step: float) -> list[Stretch]:
         chance = max((again.sum() + 1) / (len(again) + 2), own.sum() / (len(own) + 1))
         leap = np.abs(y[[max(first - 1, 0), min(end, len(y) - 1)]] - y[first]).max()
         # A curve may also come to rest on a floor or a cap, which it does with no leap.
-        is_end = y[first] in (y.min(), y.max())
-        if len(y) * chance ** (end - first - 1) < _CHANCE and leap > max(
-            5 * np.median(changes) * is_end, 2 * step
-        ):
+        gentle = min(5 * np.median(changes), robust_scale(y)) if y[first] in (y.min(), y.max()) else 0
+        if len(y) * chance ** (end - first - 1) < _CHANCE and leap > max(gentle, 2 * step):
             spells.append(Stretch(np.arange(first, end)))
     return spells if rows_of(spells, len(y)).mean() <= _LARGEST_SHARE else []
 

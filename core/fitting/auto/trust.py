@@ -106,10 +106,10 @@ class Trust:
         unordered = np.setdiff1d(sample.features, ordered_columns(sample))
         searches = [(sample.features, suspects & ~barred, trusted | barred)]
         searches += [(unordered, suspects, trusted)] * bool(barred.any())
-        taken, is_log = np.zeros(len(sample), dtype=bool), sample.task.time is not None
+        taken = np.zeros(len(sample), dtype=bool)
         for columns, doubted, others in searches:
             for side in (self.scores < 0, self.scores > 0):
-                for region, rows in find_regions(sample.X, columns, doubted & side & ~taken, others, is_log):
+                for region, rows in find_regions(sample, columns, doubted & side & ~taken, others):
                     regions.append(region)
                     # Faults fall inside a region too. Its more typical rows vouch for the rest later.
                     strays = np.abs(errors[rows] - np.median(errors[rows]))
