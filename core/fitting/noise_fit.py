@@ -15,7 +15,7 @@ from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows
 from rsvr.core.common.scales import robust_scale
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.fitting.mixture_fit import first_mixture, refitted, symmetric
-from rsvr.core.fitting.target import dithered, resolution
+from rsvr.core.fitting.target import dithered, resolution, usual_departure
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.link import Link
 from rsvr.core.model.mixture import Mixture
@@ -107,6 +107,8 @@ def fit_noise(residuals: Residuals, link: Link, columns: Indices | None) -> Nois
     finest = _FINEST * max(robust_scale(link.transform(rows.predictions)), 1e-3 * spread)
     errors = errors_of(rows.y, rows.predictions, link, spread)
     relative, mixture = errors.linked / rows.expected, first_mixture(spread)
+    few = residuals.take(spread_rows(len(residuals), _MOST_ROWS))
+    finest = max(finest, usual_departure(few.y, few.predictions, link))
     typical = max(1.5 * float(np.median(np.abs(relative[telling]))), finest)
     floor = max(_QUIETEST * typical, finest)
     factors = np.full(len(rows), typical)

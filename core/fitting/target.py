@@ -10,8 +10,12 @@ from rsvr.core.model.link import Link
 
 _MOST_ROWS = 20_000
 _ON_THE_GRID = 0.75
-_FEWEST_STEPS = 5  # fewer distinct values are settings, unless they are counts or finer
+_FEWEST_STEPS, _FEWEST_ROUND_STEPS = (
+    5,
+    3,
+)  # fewer distinct values are settings, unless they are counts or finer
 _FEWEST_PILED = 3
+_PILED_SHARE, _FEWEST_DEPARTURES, _RUNS_DOWN = 0.15, 8, 0.4
 _NEAR_THE_POLE = 1e-3
 _MOST_SKEW = 25.0
 _LINK_MARGIN = 10.0  # the link bends on for this factor past the targets, and is then straight
@@ -27,8 +31,36 @@ def resolution(y: Floats) -> float:
     step, commonest = float(np.diff(repeated).min()), values[counts.argmax()]
     places = (y[y != commonest] - commonest) / step
     on_the_grid = np.abs(places - np.rint(places)) < 1e-3
-    is_plausible = step <= 1 or len(np.unique(places[on_the_grid])) + 1 >= _FEWEST_STEPS
+    steps = len(np.unique(places[on_the_grid])) + 1
+    is_round = float(f"{step:.1g}") == step and commonest % step == 0
+    is_plausible = step <= 1 or steps >= (_FEWEST_ROUND_STEPS if is_round else _FEWEST_STEPS)
     return step if is_plausible and on_the_grid.mean() >= _ON_THE_GRID else 0.0
+
+
+def usual_departure(y: Floats, predictions: Floats, link: Link) -> float:
+    """How far a target such as rainfall leaves, unforeseen, the floor or cap that it piles up on.
+
+    Faults would stand apart from the pile, but real departures run all the way down to it. This is on the
+    link's scale. It is 0 if there are none, or if they are only a step or two of a rounded target.
+    """
+    values, counts = np.unique(y, return_counts=True)
+    if not _PILED_SHARE * len(y) < counts.max() < len(y):
+        return 0.0
+    pile = values[counts.argmax()]
+    side = np.sign(np.median(y[y != pile]) - pile)
+    heights, expected = side * (y - pile), side * predictions
+    unforeseen = heights[expected <= np.quantile(expected[y == pile], 0.75)]
+    departures = unforeseen[unforeseen > 0]
+    if (
+        len(departures) < max(_FEWEST_DEPARTURES, len(unforeseen) / 25)
+        or np.mean(heights < 0) > _PILED_SHARE / 2
+    ):
+        return 0.0
+    small, middle, large = np.quantile(departures, [0.2, 0.4, 0.7])
+    if small > _RUNS_DOWN * large or middle <= 2 * resolution(y):
+        return 0.0
+    elsewhere = np.median(np.abs(link.transform(y) - link.transform(predictions))[y != pile])
+    return float(min(np.ptp(link.transform(pile + np.array([0, side * middle]))), elsewhere))
 
 
 def dithered(y: Floats, step: float) -> Floats:

@@ -64,7 +64,7 @@ class Design:
 
 
 def logarithmic_spacing(X: Floats) -> float:
-    """How much better even ratios than even steps describe a feature's levels, at most, in log likelihood a level.
+    """The most that even ratios gain over even steps, as the law of a feature's levels: a log ratio a level.
 
     Someone who spaces doses by ratios expects the response to be smooth in their logarithm.
     """
