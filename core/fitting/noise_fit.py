@@ -28,7 +28,7 @@ _ROUNDS, _STEPS = 5, 2
 _STRONGEST_PULL = 4.0  # of one row on the level
 _FINEST = 1e-4  # of the target's spread: below it, errors are the model's own
 _QUIETEST = 0.05  # of the typical level
-_FIRST_RIDGE = 20.0
+_FIRST_RIDGE, _LEAST_RIDGE = 20.0, 5.0
 _FEWEST_SUSPECTS = 3
 _KNOT_GAP = 0.7  # of the errors' size
 _AT_REST = 0.02  # of the target's spread
@@ -142,7 +142,7 @@ def fit_noise(residuals: Residuals, link: Link, columns: Indices | None) -> Nois
             rises += covariance @ (basis @ (trust * pulls * (1 - floor / factors)) - penalties * rises)
             factors = typical * np.exp(np.clip(rises @ basis, -30, 30)) + floor
         freedom = np.bincount(owners, 1 - penalties * covariance.diagonal())
-        ridges[1:] = np.clip((freedom + 0.1) / (np.bincount(owners, rises**2) + 1e-6), 0.5, 1e5)[1:]
+        ridges[1:] = np.clip((freedom + 0.1) / (np.bincount(owners, rises**2) + 1e-6), _LEAST_RIDGE, 1e5)[1:]
         doubts = mixture.probabilities(errors, factors * rows.expected)
         trust = np.maximum(1 - doubts.sum(axis=0), 0)
         mixture = refitted(mixture, errors, factors * rows.expected, doubts, telling, spread)

@@ -13,7 +13,7 @@ _ON_THE_GRID = 0.75
 _FEWEST_STEPS, _FEWEST_ROUND_STEPS = (
     5,
     3,
-)  # fewer distinct values are settings, unless they are counts or finer
+)  # fewer distinct values are settings, unless they are counts
 _FEWEST_PILED = 3
 _PILED_SHARE, _FEWEST_DEPARTURES, _RUNS_DOWN = 0.15, 8, 0.4
 _NEAR_THE_POLE = 1e-3
@@ -51,10 +51,8 @@ def usual_departure(y: Floats, predictions: Floats, link: Link) -> float:
     heights, expected = side * (y - pile), side * predictions
     unforeseen = heights[expected <= np.quantile(expected[y == pile], 0.75)]
     departures = unforeseen[unforeseen > 0]
-    if (
-        len(departures) < max(_FEWEST_DEPARTURES, len(unforeseen) / 25)
-        or np.mean(heights < 0) > _PILED_SHARE / 2
-    ):
+    is_an_end = np.mean(heights < 0) < _PILED_SHARE / 2
+    if not is_an_end or len(departures) < max(_FEWEST_DEPARTURES, len(unforeseen) / 25):
         return 0.0
     small, middle, large = np.quantile(departures, [0.2, 0.4, 0.7])
     if small > _RUNS_DOWN * large or middle <= 2 * resolution(y):

@@ -106,10 +106,9 @@ class Rounds:
 
     def _price_of_logs(self, plain: Tuned) -> float:
         """Levels that are spaced by ratios speak for logarithms, unless a straight line does as well."""
-        spacing = logarithmic_spacing(self.sample.X[:, self.columns])
-        if spacing and plain.likelihood.loss(plain.likelihood.as_a_line(plain.prior))[0] < plain.loss:
-            spacing = 0.0
-        return _LOG_PRICE / len(self.sample) - _SPACING * spacing
+        line = plain.likelihood.loss(plain.likelihood.as_a_line(plain.prior.lacking("skew")))[0]
+        spacing = logarithmic_spacing(self.sample.X[:, self.columns]) if line > plain.loss else 0.0
+        return _LOG_PRICE / len(self.sample) - _SPACING * spacing + max(plain.loss - line, 0)
 
     def _design(self, columns: Indices, trust: Trust, logs: bool) -> Design:
         states = tuple(state.edge.region for state in self.beginning.states)

@@ -54,6 +54,6 @@ def simplified(prior: Prior, likelihood: Likelihood, is_large: bool) -> Prior:
     if prior.kernels[1:]:
         parts = len(prior.kernels) - 1 + len({"bend", "mixing"} & prior.means.keys())
         consider(likelihood.as_a_line(prior), (width + 2) * parts, False)
-        if len(prior.kernels) == 1 and "skew" in prior.means:
-            consider(likelihood.as_a_line(prior.lacking("skew")), 1, False)
+    if "skew" in prior.means:
+        consider(likelihood.as_a_line(prior.lacking("skew")), 1, False)
     return prior
