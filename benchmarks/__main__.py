@@ -13,7 +13,19 @@ from pathlib import Path
 import psutil
 from llvmlite.binding import get_host_cpu_name
 
-MODULES = ("accuracy", "robustness", "scale", "svr", "refinement", "reading", "serving", "interfaces")
+MODULES = (
+    "accuracy",
+    "small_tables",
+    "logs",
+    "robustness",
+    "refinement",
+    "speed",
+    "scale",
+    "svr",
+    "reading",
+    "serving",
+    "interfaces",
+)
 
 
 def hardware() -> str:
@@ -26,7 +38,7 @@ def hardware() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of tabular/ and natural/")
+    parser.add_argument("--data", type=Path, required=True, help="the folder of tabular/, natural/ and logs/")
     parser.add_argument("--mlserver", type=Path, help="MLServer's executable; left out, it is not measured")
     options = parser.parse_args()
     if not (options.data / "tabular").is_dir():

@@ -9,9 +9,7 @@ from pathlib import Path
 
 def data_folder() -> Path:
     parser = argparse.ArgumentParser()
-    parser.add_argument(
-        "--data", type=Path, required=True, help="the folder that holds tabular/ and natural/"
-    )
+    parser.add_argument("--data", type=Path, required=True, help="the folder that holds the public tables")
     folder: Path = parser.parse_known_args()[0].data
     return folder
 

@@ -106,10 +106,10 @@ def ours(case: Case, peer: Figures) -> Figures:
         "shifted rows flagged": model.judge(case.later, shifted).outlier.mean(),
         "untouched rows flagged": model.judge(case.later, truth).outlier.mean(),
         "out of range": model.out_of_range(case.later).mean(),
-    } | (watching(model, case) if hasattr(model, "events_") else {})
+    } | watching(model, case)
 
 
-def watching(model: Any, case: Case) -> Figures:
+def watching(model: RobustSVR, case: Case) -> Figures:
     """Two days at zero, and a loss of 20% over the last third, each tried where the noise allows it."""
     truth, count, predictions = case.truth, len(case.later), model.predict(case.later)
     found, usual = [], np.sqrt(np.mean((truth - predictions) ** 2))

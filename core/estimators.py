@@ -206,8 +206,10 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return {"method": self._method, "params": params, **options}
 
     def _encode(self, X: Any) -> Encoded:
-        table = self._table(X)
-        return self._fitted.encoding.encode(table)
+        check_is_fitted(self)
+        if _has_names(X) or isinstance(self._fitted, Model):
+            return self._fitted.encoding.encode(self._table(X))
+        return self._fitted.encoding.encode_numbers(self._numbers(X, reset=False))
 
     def _labelled(self, X: Any, y: ArrayLike | str) -> Table:
         return _with_target(self._table(X), X, y, self._fitted.encoding.target)

@@ -163,6 +163,13 @@ class Encoding(BaseModel):
         named = dict(zip(self.positional_names(len(columns)), columns, strict=True))
         return table_from_columns(named, options, limits)
 
+    def encode_numbers(self, X: Floats) -> Encoded:
+        """As `encode` of `bind_array`. Plain numbers with no gap need no table."""
+        is_plain = self._only_numbers and X.shape[1] == len(self.features) and np.isfinite(X).all()
+        if is_plain and not any(column.kind == "number" and column.sentinels for column in self.columns):
+            return Encoded(np.ascontiguousarray(X), np.zeros(len(X), dtype=np.bool_))
+        return self.encode(self.bind_array(X))
+
     def targets(self, table: Table, lenient: bool = False) -> Floats:
         """NaN where a row has none."""
         cells = table.cells[self._bind(self.target, table, "target")]

@@ -24,7 +24,7 @@ from rsvr.core.model.noise import PREDICTION, Level, errors_of
 _MOST_ROWS = 5000
 _MOST_CURVES = 8
 _KNOTS = 48  # shared among the curves
-_ROUNDS, _STEPS = 5, 2
+_ROUNDS, _EVEN_ROUNDS, _STEPS = 5, 3, 2
 _STRONGEST_PULL = 4.0  # of one row on the level
 _FINEST = 1e-4  # of the target's spread: below it, errors are the model's own
 _QUIETEST = 0.05  # of the typical level
@@ -132,7 +132,7 @@ def fit_noise(residuals: Residuals, link: Link, columns: Indices | None) -> Nois
         trust = trust * ~rows.suspect
         doubts = np.outer([0.9, 0.1], (1 - trust) * (errors.plain != 0))
         mixture = refitted(mixture, errors, factors * rows.expected, doubts, telling, spread)
-    for _ in range(_ROUNDS):
+    for _ in range(_EVEN_ROUNDS if columns is None else _ROUNDS):
         # Fisher scoring on the Student-t likelihood, then MacKay's (1992) update of the ridges.
         degrees, rooted, penalties = mixture.degrees, basis * np.sqrt(trust), ridges[owners]
         covariance = np.linalg.inv(2 * degrees / (degrees + 3) * (rooted @ rooted.T) + np.diag(penalties))
@@ -146,9 +146,8 @@ def fit_noise(residuals: Residuals, link: Link, columns: Indices | None) -> Nois
         doubts = mixture.probabilities(errors, factors * rows.expected)
         trust = np.maximum(1 - doubts.sum(axis=0), 0)
         mixture = refitted(mixture, errors, factors * rows.expected, doubts, telling, spread)
-        if (
-            columns is None
-        ):  # what an even level leaves over is misfit, and a skew would hide one-sided faults
+        if columns is None:
+            # What an even level leaves over is misfit, and a skew would hide one-sided faults.
             mixture = symmetric(mixture)
 
     curves = {

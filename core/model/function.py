@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rsvr.core.common.arrays import LARGEST, Floats
+from rsvr.core.common.parallel import blocks, parallel_map
 from rsvr.core.model.drift import Drift
 from rsvr.core.model.inputs import Inputs
 from rsvr.core.model.link import Link
@@ -12,6 +13,8 @@ from rsvr.core.model.network import Network
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-LARGEST, LARGEST)
+
+_BLOCK_ROWS = 2500  # they stay in the cache from step to step
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,11 @@ class Function:
 
     def latent(self, X: Floats) -> Floats:
         """On the link's scale."""
+        if len(X) <= _BLOCK_ROWS:
+            return self._latent(X)
+        return np.concatenate(parallel_map(lambda rows: self._latent(X[rows]), blocks(len(X), _BLOCK_ROWS)))
+
+    def _latent(self, X: Floats) -> Floats:
         inputs = self.inputs(X)
         total = self.networks[0].predict(inputs)
         for network in self.networks[1:]:

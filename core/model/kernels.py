@@ -187,6 +187,12 @@ def _fill_matrix(code: int, offset: float, points: Floats, columns: Floats, out:
 def _add_weighted(
     code: int, offset: float, points: Reals, columns: Reals, weights: Reals, sharpness: Reals, out: Floats
 ) -> None:
+    if code == LINEAR:  # its centres add up to one
+        slopes = (columns * weights).sum(axis=1)
+        for i in range(len(points)):
+            for k in range(len(slopes)):
+                out[i] += points[i, k] * slopes[k]
+        return
     for first in range(0, len(weights), _TILE):
         tile_weights, tile_sharpness = weights[first : first + _TILE], sharpness[first : first + _TILE]
         values = np.empty_like(tile_weights)

@@ -12,6 +12,7 @@ from rsvr.core.model.kernels import Kernel, Reals
 FARTHEST = 1e50
 """In widths. Squared distances stay finite, however wild a feature is."""
 _FARTHEST_SINGLE = 1e6
+_LANES = 8
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,10 @@ class Network:
     @cached_property
     def _terms(self) -> tuple[Reals, ...]:
         precision = np.float32 if self.is_single else np.float64
-        return tuple(
-            each.astype(precision, copy=False) for each in (self.columns, self.weights, self.sharpness)
-        )
+        padding = -self.centre_count % _LANES  # with centres of no weight, no loop has a scalar tail
+        sharpness = np.pad(self.sharpness, (0, padding * bool(len(self.sharpness))))
+        terms = np.pad(self.columns, ((0, 0), (0, padding))), np.pad(self.weights, (0, padding)), sharpness
+        return tuple(np.ascontiguousarray(each, precision) for each in terms)
 
 
 @jit

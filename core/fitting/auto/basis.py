@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import block_diag, cholesky, solve_triangular
 from scipy.linalg.lapack import dpstrf
 
-from rsvr.core.common.arrays import Floats, Indices, spread_rows
+from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows
 from rsvr.core.fitting.auto.exact import with_centres
 from rsvr.core.fitting.auto.prior import JITTER, LEVEL_VARIANCE, Prior
 from rsvr.core.model.function import Function
@@ -38,7 +38,7 @@ class Part:
 
     def weighted(self, coefficients: Floats) -> Network:
         weights = coefficients if self.whitener is None else self.whitener @ coefficients
-        return with_centres(self.network, self.centres, weights)
+        return with_centres(self.network, self.centres[weights != 0], weights[weights != 0])
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,11 @@ class Basis:
         return np.asarray(
             block_diag(*(part.penalty for part in self.parts), 1 / LEVEL_VARIANCE, _TREND_PENALTY)
         )
+
+    def optional(self) -> Mask:
+        """The coefficients that are each the weight of one centre, which can go if that is zero."""
+        flags = [part.whitener is None and part.network.kernel.name != "linear" for part in self.parts]
+        return np.repeat([*flags, False], [*(len(part.penalty) for part in self.parts), 2])
 
     def function(self, coefficients: Floats) -> Function:
         *pieces, bias = np.split(coefficients, np.cumsum([len(part.penalty) for part in self.parts]))

@@ -10,7 +10,9 @@ from rsvr.core.common.arrays import Floats, Indices
 from rsvr.core.common.jit import jit
 from rsvr.core.fitting.auto.lapack import factorise_and_solve, invert_factorised
 from rsvr.core.fitting.auto.prior import JITTER, LEVEL_VARIANCE
-from rsvr.core.model.kernels import GAUSSIAN, LINEAR, MATERN, decay, fill_row, squared_distances
+from rsvr.core.model.kernels import GAUSSIAN, LINEAR, MATERN, Reals, decay, fill_row, squared_distances
+
+_LANES = 16  # packed rows are padded to a multiple of this, so that no loop has a scalar tail
 
 
 @jit
@@ -34,35 +36,51 @@ def fill_covariance(
 
 @jit
 def negative_log_likelihood(
-    codes: Indices, amplitudes: Floats, widths: Indices, points: Floats, z: Floats, noises: Floats
-) -> tuple[float, Floats, Floats, Floats, Floats]:
+    codes: Indices, amplitudes: Floats, widths: Indices, points: Reals, z: Floats, noises: Floats
+) -> tuple[float, Floats, Floats, Reals, Floats]:
     """½ zᵀK⁻¹z + ½ log |K|, and its gradient by the amplitudes, the points, z and the noises.
 
     With α = K⁻¹z and W = K⁻¹ - ααᵀ, the derivative by any θ in K is ½ Σ W ∘ ∂K/∂θ (Rasmussen and Williams,
-    2006, equation 5.9).
+    2006, equation 5.9). The work is in the precision of the points.
     """
-    count = len(z)
-    matrix, by_noises = np.empty((count, count)), np.empty(count)
-    fill_covariance(codes, amplitudes, widths, points, np.arange(count), matrix)
+    count, real = len(z), points.dtype.type
+    columns = np.zeros((len(codes), points.shape[2], _padded(count)), points.dtype)
+    columns[:, :, :count] = points.transpose(0, 2, 1)
+    starts = np.cumsum(np.array([0] + [_padded(i + 1) for i in range(count)]))
+    values = np.empty((len(codes), starts[-1]), points.dtype)
+    slopes = np.empty_like(values)
+    packed = np.full(starts[-1], LEVEL_VARIANCE, points.dtype)
+    for term in range(len(codes)):
+        own, amplitude = values[term], real(amplitudes[term])
+        _fill_packed(codes[term], points[term], columns[term, : widths[term]], starts, own, slopes[term])
+        for j in range(len(packed)):
+            packed[j] += amplitude * own[j]
+
+    matrix, by_noises, value = np.empty((count, count), points.dtype), np.empty(count), 0.0
     for i in range(count):
-        matrix[i, i] += noises[i]
-    alpha, value = factorise_and_solve(matrix, z), 0.0
+        row, source = matrix[i], packed[starts[i] :]
+        for j in range(i):
+            row[j] = source[j]
+        row[i] = source[i] * (1 + JITTER) + noises[i]
+    alpha = factorise_and_solve(matrix, z.astype(points.dtype))
     for i in range(count):
-        value += np.log(matrix[i, i]) + alpha[i] * z[i] / 2
+        value += np.log(np.float64(matrix[i, i])) + alpha[i] * z[i] / 2
     invert_factorised(matrix)
+    W = np.zeros_like(packed)  # its lower triangle, with half the diagonal
     for i in range(count):
-        row = matrix[i]
-        for j in range(i + 1):
-            row[j] -= alpha[i] * alpha[j]
-        by_noises[i] = row[i] / 2
+        row, out, own_alpha = matrix[i], W[starts[i] :], alpha[i]
+        for j in range(i):
+            out[j] = row[j] - own_alpha * alpha[j]
+        by_noises[i] = out[i] = (row[i] - own_alpha * own_alpha) / 2
+
     by_amplitudes, by_points = np.empty(len(codes)), np.zeros(points.shape)
     for term in range(len(codes)):
-        columns = np.ascontiguousarray(points[term, :, : widths[term]].T)
-        pulls = np.zeros(columns.shape)
-        if codes[term] == LINEAR:
-            by_amplitudes[term] = _linear_gradient(columns, matrix, pulls)
-        else:
-            by_amplitudes[term] = _radial_gradient(codes[term], points[term], columns, matrix, pulls)
+        own, forces, total = values[term], slopes[term], real(0)
+        for j in range(len(W)):
+            total += W[j] * own[j]
+            forces[j] *= W[j]
+        pulls = _pulls(codes[term] == LINEAR, columns[term, : widths[term]], starts, forces)
+        by_amplitudes[term] = total
         for i in range(count):
             for k in range(widths[term]):
                 by_points[term, i, k] = amplitudes[term] * pulls[k, i]
@@ -70,52 +88,56 @@ def negative_log_likelihood(
 
 
 @jit
-def _linear_gradient(columns: Floats, W: Floats, pulls: Floats) -> float:
-    """By the amplitude. It fills `pulls` with that by the points, for an amplitude of 1."""
-    total = 0.0
-    for i in range(len(W)):
-        row = W[i]
-        for k in range(len(columns)):
-            coordinate, column, pull, own_pull = columns[k, i], columns[k], pulls[k], 0.0
-            for j in range(i):
-                own_pull += row[j] * column[j]
-                pull[j] += row[j] * coordinate
-            pull[i] += own_pull + row[i] * coordinate
-            total += coordinate * (own_pull + row[i] * coordinate / 2)
-    return total
+def _padded(count: int) -> int:
+    return -(-count // _LANES) * _LANES
 
 
 @jit
-def _radial_gradient(code: int, points: Floats, columns: Floats, W: Floats, pulls: Floats) -> float:
-    """As `_linear_gradient`."""
-    total, scratch = 0.0, np.empty(len(W))
-    for i in range(len(W)):
-        slopes, row = scratch[:i], W[i]
-        squared_distances(points[i, : len(columns)], columns, 0, slopes)
-        total += row[i] / 2
-        # Each loop sums W ∘ K, and leaves W times twice the kernel's slope in r².
-        if code == GAUSSIAN:
-            for j in range(i):
-                part = row[j] * decay(0.5 * slopes[j])
-                total += part
-                slopes[j] = -part
-        elif code == MATERN:
-            for j in range(i):
-                distance = np.sqrt(3 * slopes[j])
-                part = row[j] * decay(distance)
-                total += part * (1 + distance)
-                slopes[j] = -3 * part
+def _fill_packed(
+    code: int, points: Reals, columns: Reals, starts: Indices, values: Reals, slopes: Reals
+) -> None:
+    """The kernel's values, and twice their slopes in r². The linear kernel's slopes are 1."""
+    real = values.dtype.type
+    for i in range(len(points)):
+        point, row = points[i, : len(columns)], values[starts[i] : starts[i + 1]]
+        if code == LINEAR:
+            fill_row(code, 0.0, point, columns, 0, row)
         else:
-            for j in range(i):
-                distance = np.sqrt(slopes[j])
-                part = row[j] * decay(distance)
-                total += part
-                slopes[j] = -part / (distance + 1e-30)
+            squared_distances(point, columns, 0, row)
+    if code == LINEAR:
+        slopes[:] = 1
+    elif code == GAUSSIAN:
+        for j in range(len(values)):
+            values[j] = decay(real(0.5) * values[j])
+            slopes[j] = -values[j]
+    elif code == MATERN:
+        for j in range(len(values)):
+            distance = np.sqrt(real(3) * values[j])
+            falloff = decay(distance)
+            values[j], slopes[j] = (real(1) + distance) * falloff, real(-3) * falloff
+    else:
+        for j in range(len(values)):
+            distance = np.sqrt(values[j])
+            values[j] = decay(distance)
+            slopes[j] = -values[j] / (distance + real(1e-20))
+
+
+@jit
+def _pulls(is_linear: bool, columns: Reals, starts: Indices, forces: Reals) -> Reals:
+    """The gradient by the points, for an amplitude of 1. `forces` is W times the slopes."""
+    pulls, nothing = np.zeros_like(columns), columns.dtype.type(0)
+    for i in range(len(starts) - 1):
+        row = forces[starts[i] : starts[i + 1]]
         for k in range(len(columns)):
-            coordinate, column, pull, own_pull = columns[k, i], columns[k], pulls[k], 0.0
-            for j in range(i):
-                force = slopes[j] * (coordinate - column[j])
-                own_pull += force
-                pull[j] -= force
+            coordinate, column, pull, own_pull = columns[k, i], columns[k], pulls[k], nothing
+            if is_linear:
+                for j in range(len(row)):
+                    own_pull += row[j] * column[j]
+                    pull[j] += row[j] * coordinate
+            else:
+                for j in range(len(row)):
+                    force = row[j] * (coordinate - column[j])
+                    own_pull += force
+                    pull[j] -= force
             pull[i] += own_pull
-    return total
+    return pulls

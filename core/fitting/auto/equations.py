@@ -13,12 +13,14 @@ from rsvr.core.fitting.auto.kalman import filter_gains, whiten
 from rsvr.core.fitting.auto.lapack import factorise_and_solve
 from rsvr.core.fitting.auto.monotone import nearest_monotone
 from rsvr.core.fitting.auto.prior import Prior
+from rsvr.core.fitting.auto.thinning import thinned
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.function import Function
 
 _BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 1000, 500
 _DRIFT_AS_NOISE = 3.0  # times its variance, since rows that share it say less than their number
 _MONOTONE_FINENESS = 1000  # holding a plateau level takes finer centres than the rows alone call for
+_FEWEST_THINNED = 2000
 _WAVE_ENTRIES = 8_000_000  # of the blocks' sums that wait to be added
 
 Weigh = Callable[[Sample, Floats], Floats]
@@ -36,7 +38,7 @@ class Equations:
     def __init__(self, basis: Basis) -> None:
         self.basis, penalty = basis, basis.penalty()
         self._left = np.repeat(penalty[None], 2 if basis.prior.clock else 1, axis=0)
-        self._right = np.zeros(self._left.shape[:2])
+        self._right, self._rows = np.zeros(self._left.shape[:2]), 0
 
     @classmethod
     def of(cls, prior: Prior, trusted: Sample, centres: int) -> "Equations":
@@ -77,6 +79,7 @@ class Equations:
                     for number, (left, right) in enumerate(results):
                         self._left[number] += left
                         self._right[number] += right
+        self._rows += len(rows)
         return weights
 
     def solve(self, outlook: Outlook = ORDINARY) -> Floats:
@@ -96,4 +99,6 @@ class Equations:
         coefficients = self.solve(outlook)
         if trusted.task.monotone:
             coefficients = nearest_monotone(self.basis, coefficients, trusted)
+        elif self._rows > _FEWEST_THINNED and not self.basis.prior.clock:
+            coefficients = thinned(self._left[0], coefficients, self.basis.optional(), self._rows)
         return self.basis.function(coefficients)

@@ -16,26 +16,26 @@ _CANDIDATES, _CHECKED, _MOST_CENTRES = 1200, 400, 300
 _MISS = 0.07  # of the noise level, which adds a quarter of a percent to the error
 _OWN_SHARE = 0.2  # of the fit's own error, which adds two percent to that
 _SMOOTH = ("gaussian", "matern")
-_ROUNDING = 2e-10  # of the target's spread, for each centre
+_ROUNDING = 4e-7  # of the target's spread, so that an export in double precision agrees to a millionth
 _LEAST_POWER = 1e-10
 
 
 def lightened(function: Function, X: Floats, rows: int, level: float, spread: float) -> Function:
     """It was fitted on `rows` like X. The usual error and the target's spread are on the link's scale."""
-    inputs, networks = function.inputs(X[spread_rows(len(X), _CHECKED)]), []
+    inputs, networks = function.inputs(X[spread_rows(len(X), _CHECKED)]), list[Network]()
     rough = sum(each.centre_count for each in function.networks if each.kernel.name == "exponential")
     # A fit of m free values is itself off by about level √(m / rows).
     misses = level * np.minimum(_OWN_SHARE * np.sqrt((rough + np.arange(_MOST_CENTRES + 1)) / rows), _MISS)
-    for network in function.networks:
+    rounding = min(_ROUNDING * spread, misses[-1])
+    for network in reversed(function.networks):  # the roughest first, since it has the most centres
         if network.centre_count > _FEWEST_CENTRES:
-            single, rounding = replace(network, is_single=True), _ROUNDING * spread * function.centre_count
             fewer = _with_fewer_centres(network, misses) if network.kernel.name in _SMOOTH else None
-            values = network.predict(inputs)
+            single, values = replace(network, is_single=True), network.predict(inputs)
             if fewer and np.std(fewer.predict(inputs) - values) < 1.5 * misses[fewer.centre_count]:
                 network = fewer
-            elif np.abs(single.predict(inputs) - values).max() < min(rounding, misses[-1]):
-                network = single
-        networks.append(network)
+            elif (error := np.abs(single.predict(inputs) - values).max()) < rounding:
+                network, rounding = single, np.sqrt(rounding**2 - error**2)
+        networks.insert(0, network)
     return replace(function, networks=tuple(networks))
 
 

@@ -20,6 +20,7 @@ from rsvr.core.fitting.auto.placement import Placement
 from rsvr.core.fitting.auto.prior import JITTER, Prior, Values
 from rsvr.core.fitting.auto.process import neighbourhoods
 from rsvr.core.fitting.contract import Sample
+from rsvr.core.model.kernels import LINEAR
 
 
 class Hyperprior(NamedTuple):
@@ -47,6 +48,8 @@ _SHARED_LENGTH = 0.1  # the variance of a move of all of a kernel's length scale
 _THINNING = 8
 _RUN = 12  # consecutive rows of a log
 _NUDGE = 1e-6
+_GROUPS_PER_TASK = 6
+_FEWEST_SINGLE, _FARTHEST_SINGLE, _LEAST_SINGLE_NOISE = 500, 1e5, 1e-4
 
 
 class Likelihood:
@@ -67,7 +70,10 @@ class Likelihood:
                 nearby += [thinned[rows] for rows in neighbourhoods(points[:, thinned], size)]
         self._sample = sample.take(np.concatenate(nearby))
         self._standardised = prior.design.standardised(self._sample.X)
-        self._groups = list(starmap(slice, pairwise(np.cumsum([0, *map(len, nearby)]))))
+        groups = list(starmap(slice, pairwise(np.cumsum([0, *map(len, nearby)]))))
+        tasks = min(2 * -(-len(groups) // (2 * _GROUPS_PER_TASK)), len(groups))
+        ends = len(groups) * np.arange(tasks + 1) // tasks
+        self._tasks = [groups[first:end] for first, end in pairwise(ends)]
 
     def __len__(self) -> int:
         return len(self._sample)
@@ -75,13 +81,11 @@ class Likelihood:
     def loss(self, prior: Prior) -> tuple[float, Values]:
         """The negative log marginal likelihood of the targets, and its gradient by the prior's values."""
         sample, kernels = self._sample, len(prior.kernels)
-        placement, z = Placement(prior, self._standardised, sample.X), prior.transform(sample.y)
-        noises, terms = prior.noise / sample.weights, (prior.codes, prior.amplitudes, prior.widths)
-        calls = [(placement.points[:, rows].copy(), z[rows], noises[rows]) for rows in self._groups]
-        results = parallel_map(lambda call: negative_log_likelihood(*terms, *call), calls)
-        values, by_amplitudes, by_points, by_z, by_noises = zip(*results, strict=True)
+        z, noises = prior.transform(sample.y), prior.noise / sample.weights
+        results = parallel_map(lambda groups: self._terms(prior, groups, z, noises), self._tasks)
+        values, by_amplitudes, by_z, by_noises, parts = zip(*results, strict=True)
 
-        gradient = placement.pull_back(np.concatenate(by_points, axis=1))
+        gradient = {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
         gradient["noise"] = np.array([np.concatenate(by_noises) @ noises])
         gradient["amplitude"], gradient["drift"] = np.split(prior.amplitudes * sum(by_amplitudes), [kernels])
         if prior.ridge is not None:
@@ -92,6 +96,30 @@ class Likelihood:
             change = np.concatenate(by_z) @ (nudged.transform(sample.y) / prior.unit - z)
             gradient["skew"] = np.array([change + np.log(nudged.stretch(sample.y)).sum() - jacobian]) / _NUDGE
         return float(sum(values) + jacobian + len(z) * np.log(prior.unit)), gradient
+
+    def _terms(
+        self, prior: Prior, groups: list[slice], z: Floats, noises: Floats
+    ) -> tuple[float, Floats, Floats, Floats, Values]:
+        """Of consecutive neighbourhoods: the loss, and its gradient by amplitudes, z, noises and the rest."""
+        rows, results = slice(groups[0].start, groups[-1].stop), []
+        placement = Placement(prior, self._standardised[rows], self._sample.X[rows])
+        terms = prior.codes, prior.amplitudes, prior.widths
+        precision = np.float32 if self._may_be_single(prior, placement.points) else np.float64
+        for group in groups:
+            points = placement.points[:, group.start - rows.start : group.stop - rows.start]
+            points = np.ascontiguousarray(points, precision)
+            results.append(negative_log_likelihood(*terms, points, z[group], noises[group]))
+        values, by_amplitudes, by_points, by_z, by_noises = zip(*results, strict=True)
+        by_placement = placement.pull_back(np.concatenate(by_points, axis=1))
+        return sum(values), sum(by_amplitudes), np.concatenate(by_z), np.concatenate(by_noises), by_placement
+
+    def _may_be_single(self, prior: Prior, points: Floats) -> bool:
+        """Single precision takes half the time, and will do where the noise dwarfs its rounding."""
+        least = prior.noise / self._sample.weights.max() / _LEAST_SINGLE_NOISE
+        if len(self) < _FEWEST_SINGLE or least < prior.variance or np.abs(points).max() > _FARTHEST_SINGLE:
+            return False
+        lines = prior.codes == LINEAR
+        return bool(np.einsum("t,tik->i", prior.amplitudes[lines], points[lines] ** 2).max() < least)
 
     def penalised(self, prior: Prior) -> tuple[float, Values]:
         """The loss, plus the negative log density of the hyperprior."""

@@ -9,6 +9,7 @@ from rsvr.core.common.parallel import serial_blas
 from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.common.scales import tamed_weights
 from rsvr.core.fitting.auto import first_trust, kalman, lightening
+from rsvr.core.fitting.auto.covariance import negative_log_likelihood
 from rsvr.core.fitting.auto.prior import is_plain
 from rsvr.core.fitting.auto.rounds import Rounds
 from rsvr.core.fitting.auto.screening import is_wide, useful_features
@@ -20,7 +21,6 @@ from rsvr.core.model.link import Link
 from rsvr.core.model.summary import Epoch
 
 _MOST_EXAMINED = 8000
-_LARGE = 60_000
 _ROWS_WORTH_A_REFINEMENT = 300_000  # streaming this many takes about as long
 _IGNORED = 1e9  # a feature that the first kernel lacks is reported with a width that has the same effect
 
@@ -35,6 +35,8 @@ def warm_up() -> None:
     kalman.kernel_sums(t, kalman.solve_whitened(*factor, t), wave[:2], wave[:2])
     Link(0.0, 1.0, 0.0, 1.0).inverse(t)
     lightening.warm_up()
+    term, points = np.zeros(1, np.int64), X[None].astype(np.float32)
+    negative_log_likelihood(term, wave[:1], term + 1, points, t, wave)
 
 
 def check(params: Params, rows: int) -> None:
@@ -64,7 +66,7 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
             )
             columns = np.union1d(columns, list(sample.task.monotone)).astype(np.int64)
         part = span(progress, done, refined)
-        prior, trust, losses = Rounds(few, columns, beginning, scaled).run(len(sample) > _LARGE, part)
+        prior, trust, losses = Rounds(few, columns, beginning, scaled).run(len(sample), part)
     progress("solve", refined)
     solver = Solver.of(prior, sample, examined, trust)
     function, held_out = solver.solve(sample, examined, trust, span(progress, refined, 1.0))

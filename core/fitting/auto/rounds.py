@@ -38,9 +38,9 @@ class Tuned(NamedTuple):
 
 
 ROUNDS = (
-    Round(800, 128, 10, is_strict=True),
-    Round(2000, 128, 12, doubts_noise=True),
-    Round(6000, 200, 30, weighs_noise=True),
+    Round(600, 100, 10, is_strict=True),
+    Round(1500, 128, 12, doubts_noise=True),
+    Round(4000, 176, 26, weighs_noise=True),
 )
 _JUDGING_NEIGHBOURHOOD = 256
 _MOST_JUDGINGS = 3  # in a round
@@ -60,8 +60,8 @@ class Rounds:
     beginning: Beginning
     params: Params
 
-    def run(self, is_large: bool, progress: Progress) -> tuple[Prior, Trust, list[float]]:
-        """The tuned prior, the revised trust, and the loss for each row after each round."""
+    def run(self, rows: int, progress: Progress) -> tuple[Prior, Trust, list[float]]:
+        """For a table of so many rows: the tuned prior, the revised trust, and each round's loss for a row."""
         marks = np.cumsum([0, *(round_.steps for round_ in ROUNDS)])
         parts = [span(progress, *ends) for ends in pairwise(marks / marks[-1])]
         trust, tuned, losses = self.beginning.trust, self._first_round(parts[0]), []
@@ -75,9 +75,7 @@ class Rounds:
                     )
                 tuned = self._tuned(prior, trust, round_, part)
             losses.append(tuned.loss / len(tuned.likelihood))
-            prior = (
-                simplified(tuned.prior, tuned.likelihood, is_large) if round_ is ROUNDS[-1] else tuned.prior
-            )
+            prior = simplified(tuned.prior, tuned.likelihood, rows) if round_ is ROUNDS[-1] else tuned.prior
             trust = self._judged(prior, trust, round_.is_strict)
         return prior, trust, losses
 

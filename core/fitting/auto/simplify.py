@@ -13,6 +13,8 @@ from rsvr.core.fitting.auto.likelihood import Likelihood
 from rsvr.core.fitting.auto.prior import Prior
 
 _PRICE = 0.5  # in log likelihood, that each value must earn
+_LARGE = 60_000
+_ROUGH_PRICE = 0.025  # for each row, of a kernel that takes most rows for its centres
 _FEWEST_PRICED = 4  # chance alone gives one value a gain of 2 now and then
 _FEW_ROWS = 12  # among so many, it gives twice that
 _SHARP = 0.02  # of the target's variance: under such noise, a kernel's smoothness shows
@@ -25,11 +27,13 @@ def _price(values: int, rows: int) -> float:
     return _PRICE * max(values, _FEWEST_PRICED) * (1 + _FEW_ROWS / rows)
 
 
-def simplified(prior: Prior, likelihood: Likelihood, is_large: bool) -> Prior:
-    """A large table has the time to tune what is left of each trial."""
-    loss, width = likelihood.loss(prior)[0], prior.design.width
+def simplified(prior: Prior, likelihood: Likelihood, rows: int) -> Prior:
+    """For a table of so many rows. A large one has the time to tune what is left of each trial."""
+    loss, width, is_large = likelihood.loss(prior)[0], prior.design.width, rows > _LARGE
+    # A sample shows less of a rough kernel's worth than the whole table would.
+    rough_price = _ROUGH_PRICE * len(likelihood) * min(len(likelihood) / rows, 1)
 
-    def consider(simpler: Prior, values_saved: int, retuned: bool) -> None:
+    def consider(simpler: Prior, values_saved: float, retuned: bool) -> None:
         nonlocal prior, loss
         simpler_loss, allowed = likelihood.loss(simpler)[0], loss + _price(values_saved, len(likelihood))
         if retuned and simpler_loss >= allowed:
@@ -42,7 +46,7 @@ def simplified(prior: Prior, likelihood: Likelihood, is_large: bool) -> Prior:
         simpler = prior.without(term)
         if prior.kernels[term].name == "exponential":  # it may be noise under another name
             simpler = simpler.moved({"noise": np.log([prior.noise + prior.amplitudes[term]])})
-        consider(simpler, 1 + width, is_large)
+        consider(simpler, max(1 + width, rough_price / _PRICE), is_large)
     if len(prior.kernels) == 3 and (is_large or (prior.noise < _SHARP and len(likelihood) < _MOST_RETUNED)):
         # A rough kernel that only stands in for a second Gaussian needs more centres, and bridges gaps worse.
         gaussian, _, linear = prior.kernels
