@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.signal import lfilter
 
 from rsvr.core.common.arrays import Floats, Mask
 
@@ -63,4 +64,28 @@ def friedman(rows: int, columns: int = 10, seed: int = 0, spoiled: float = 0.1) 
     X = rng.uniform(size=(rows + 5000, columns))
     truth = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
     y, shifted = spoil(truth[:rows] + rng.normal(size=rows), spoiled, (-1, 1), rng)
+    return Case(X[:rows], y, shifted, X[rows:], truth[rows:])
+
+
+def rough(rows: int, seed: int = 0) -> Case:
+    """Kinks, a step and a product of five features among eight, with a tenth of the targets shifted."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(size=(rows + 5000, 8))
+    a, b, c, d, e = X.T[:5]
+    truth = 8 * np.abs(a - b) + 3 * (c > 0.6) + 6 * np.maximum(d, e) * a + 2 * np.abs(np.sin(9 * d))
+    y, shifted = spoil(truth[:rows] + rng.normal(size=rows), 0.1, (-1, 1), rng)
+    return Case(X[:rows], y, shifted, X[rows:], truth[rows:])
+
+
+def long_log(rows: int, seed: int = 0) -> Case:
+    """A plant by the minute, whose first column is the time in seconds. The test rows come later."""
+    rng, count = np.random.default_rng(seed), rows + 5000
+    seconds = 1_600_000_000 + 60.0 * np.arange(count)
+    load, outside, unexplained = (
+        lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=count)) for kept in (0.98, 0.998, 0.9)
+    )
+    day = np.sin(2 * np.pi * seconds / 86400)
+    truth = 50 + 8 * np.tanh(load) + 3 * np.abs(outside - 0.5) + 4 * np.maximum(day, 0) * (1 + load / 3)
+    y, shifted = spoil((truth + unexplained)[:rows] + rng.normal(0, 0.5, rows), 0.1, (-1, 1), rng)
+    X = np.c_[seconds, load, outside]
     return Case(X[:rows], y, shifted, X[rows:], truth[rows:])

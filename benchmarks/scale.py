@@ -1,17 +1,28 @@
-"""`auto` on large and wide tables: Friedman's first function, with a tenth of the targets shifted."""
+"""`auto` on large, rough and wide tables and on a long log, with a tenth of the targets shifted."""
 
 import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from typing import Any, NamedTuple
 
-from benchmarks.cases import friedman
+import numpy as np
+import polars as pl
+
+from benchmarks.cases import friedman, long_log, rough
 from benchmarks.harness import print_table
 
-SHAPES = ((100_000, 10), (1_000_000, 10), (10_000_000, 10), (5_000, 200))
-MOST_PEER_CELLS = 20_000_000
+LOG, LARGEST = "a log, 1,000,000 × 3", "smooth, 10,000,000 × 10"
+TABLES = {
+    "smooth, 100,000 × 10": partial(friedman, 100_000),
+    "smooth, 1,000,000 × 10": partial(friedman, 1_000_000),
+    "rough, 1,000,000 × 8": partial(rough, 1_000_000),
+    LOG: partial(long_log, 1_000_000),
+    "smooth, 5,000 × 200": partial(friedman, 5000, 200),
+    LARGEST: partial(friedman, 10_000_000),
+}
 
 
 class Run(NamedTuple):
@@ -33,29 +44,37 @@ def _regressor(ours: bool, columns: int) -> Any:
     return PEERS["CatBoost"](columns)
 
 
-def _fit(ours: bool, rows: int, columns: int) -> Run:
-    regressor, case = _regressor(ours, columns), friedman(rows, columns)
-    began = time.perf_counter()
-    regressor.fit(case.X, case.y)
+def _with_times(ours: bool, X: np.ndarray) -> Any:
+    """We get a column of dates. The peer gets the time of day and the weekday, which suit it better."""
     if ours:
-        assert len(regressor.outliers_) == rows  # the verdicts are part of the job
+        return pl.DataFrame(X).with_columns(pl.from_epoch(pl.first().cast(pl.Int64)))
+    return np.c_[X[:, 0] % 86400, X[:, 0] // 86400 % 7, X[:, 1:]]
+
+
+def _fit(ours: bool, table: str) -> Run:
+    case = TABLES[table]()
+    regressor = _regressor(ours, case.X.shape[1])
+    X, X_test = (_with_times(ours, each) if table == LOG else each for each in (case.X, case.X_test))
+    began = time.perf_counter()
+    regressor.fit(X, case.y)
+    if ours:
+        assert len(regressor.outliers_) == len(X)  # the verdicts are part of the job
     seconds = time.perf_counter() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    return Run(seconds, case.error(regressor.predict(case.X_test)), peak)
+    return Run(seconds, case.error(regressor.predict(X_test)), peak)
 
 
-def run_alone(ours: bool, rows: int, columns: int) -> Run:
+def run_alone(ours: bool, table: str) -> Run:
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(_fit, ours, rows, columns).result()
+        return process.submit(_fit, ours, table).result()
 
 
-def compare(rows: int, columns: int) -> list[object]:
-    ours = run_alone(True, rows, columns)
-    line: list[object] = [f"{rows:,} × {columns}", *ours]
-    if rows * columns > MOST_PEER_CELLS:
-        return [*line, "not run", "", "", ""]
-    peer = run_alone(False, rows, columns)
-    return [*line, peer.seconds, peer.gigabytes, peer.seconds / ours.seconds, peer.error / ours.error]
+def compare(table: str) -> list[object]:
+    ours = run_alone(True, table)
+    if table == LARGEST:
+        return [table, *ours, "not run", "", "", ""]
+    peer = run_alone(False, table)
+    return [table, *ours, peer.seconds, peer.gigabytes, peer.seconds / ours.seconds, peer.error / ours.error]
 
 
 def main() -> None:
@@ -71,7 +90,7 @@ def main() -> None:
             "its time / ours",
             "its error / ours",
         ],
-        (compare(*shape) for shape in SHAPES),
+        map(compare, TABLES),
     )
 
 

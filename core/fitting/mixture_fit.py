@@ -19,7 +19,7 @@ _BROAD_SHARE = 0.1
 _USUAL_SIZE, _LEAST_SIZE = 3.0, 1.5  # of the typical fault, in spreads of the target
 _FIRST_SCATTER, _LEAST_SCATTER = 0.6, 0.3
 # Imagined rows keep each estimate modest where there are few real ones.
-_IMAGINED_FAULTS, _IMAGINED_SIZES, _IMAGINED_SYMMETRIC = 1.0, 2.0, 25.0
+_IMAGINED_FAULTS, _IMAGINED_SIZES, _IMAGINED_SYMMETRIC = 1.0, 2.0, 10.0
 _IMAGINED_SLIPS, _IMAGINED_ROWS = 0.5, 12
 _MODES = np.linspace(-1.2, 1.2, 13)
 

@@ -16,6 +16,7 @@ LARGEST_PULL = 6.0
 
 _FEWEST_FLAGGED = 3
 _SHORTEST = 5
+_USUAL_WINDOWS = 500
 _WINDOW_RATIO = 1.5
 _MOST_EVENTS = 200  # from the scan of one series
 _IDLE = 0.02  # of the usual size of a prediction
@@ -105,7 +106,10 @@ def _scan(pulls: Floats, persistence: Persistence) -> Floats:
         return sides
     steps = np.arange(np.log(count / _SHORTEST) / np.log(_WINDOW_RATIO) + 1)
     lengths = np.unique(np.minimum(_SHORTEST * _WINDOW_RATIO**steps, count).astype(np.int64))
-    limits = persistence.threshold * lengths * np.exp(persistence.within_series(np.log(lengths)))
+    # Among very many windows, chance alone goes further.
+    surplus = np.log(np.maximum(count / lengths / _USUAL_WINDOWS, 1))
+    thresholds = np.sqrt(persistence.threshold**2 + 4 * surplus)
+    limits = thresholds * lengths * np.exp(persistence.within_series(np.log(lengths)))
     for _ in range(_MOST_EVENTS):
         sums, best, window = np.r_[0, np.cumsum(pulls)], 1.0, None
         for length, limit in zip(lengths.tolist(), limits, strict=True):

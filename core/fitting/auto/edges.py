@@ -9,12 +9,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rsvr.core.common.arrays import LARGEST, Floats, Indices, runs
+from rsvr.core.common.scales import error_scale
 from rsvr.core.fitting.auto.stretches import median_steps
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.inputs import Region
 
 _WINDOW, _MOST_STRAYS = 11, 3  # in rows, on each side and on both
 _LEAST_STEP = 4.0  # in deviations of the difference between two windows' medians
+_FAINT_WINDOWS, _LEAST_FAINT = 40, 6.0  # in deviations of the difference between two windows' means
 _MOST_EDGES = 4  # more are a fit that is too stiff
 _PERIODS = 3  # rows that follow each other share their faults, so a side must be seen this many times
 
@@ -35,11 +37,35 @@ def find_edges(sample: Sample, rows: Indices, errors: Floats) -> list[Edge]:
         if np.count_nonzero(np.diff(values)) < 4 * _WINDOW:
             continue
         for place, jump in _steps(values, errors[order]):
-            sides = np.sort(order[place - _WINDOW : place + _WINDOW].reshape(2, -1))
-            if not sample.task.is_ordered or (np.diff(sides) > _WINDOW).sum(axis=1).min() + 1 >= _PERIODS:
-                edge = values[place - 1] / 2 + values[place] / 2
-                edges.append(Edge(Region(np.array([column]), np.array([edge]), np.array([LARGEST])), jump))
+            if _recurs(sample, order, place):
+                edges.append(Edge(_past(column, values, place), jump))
     return edges if len(edges) <= _MOST_EDGES else []
+
+
+def faint_edges(sample: Sample, rows: Indices, scores: Floats) -> list[Region]:
+    """Steps that only many rows show, by the scores of a fit that has taken all that is smooth."""
+    window, found = len(rows) // _FAINT_WINDOWS, []
+    for column in sample.features if window >= _WINDOW else ():
+        order = rows[np.argsort(sample.X[rows, column], kind="stable")]
+        values, sums = sample.X[order, column], np.r_[0, np.cumsum(np.clip(scores[order], -4, 4))]
+        steps = (sums[2 * window :] - 2 * sums[window:-window] + sums[: -2 * window]) / np.sqrt(2 * window)
+        sizes = np.abs(steps) * (np.diff(values)[window - 1 : len(values) - window] > 0)
+        place = int(sizes.argmax()) + window
+        is_fine = np.count_nonzero(np.diff(values)) > 2 * _FAINT_WINDOWS
+        stands_out = sizes.max() > _LEAST_FAINT * max(error_scale(steps), 1)
+        if is_fine and stands_out and _recurs(sample, order, place):
+            found.append(_past(column, values, place))
+    return found[:_MOST_EDGES]
+
+
+def _recurs(sample: Sample, order: Indices, place: int) -> bool:
+    sides = np.sort(order[place - _WINDOW : place + _WINDOW].reshape(2, -1))
+    return not sample.task.is_ordered or bool((np.diff(sides) > _WINDOW).sum(axis=1).min() + 1 >= _PERIODS)
+
+
+def _past(column: int, values: Floats, place: int) -> Region:
+    edge = values[place - 1] / 2 + values[place] / 2
+    return Region(np.array([column]), np.array([edge]), np.array([LARGEST]))
 
 
 def _steps(values: Floats, errors: Floats) -> list[tuple[int, float]]:

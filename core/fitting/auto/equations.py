@@ -1,6 +1,7 @@
 """The normal equations of a basis, summed over blocks of rows. Memory does not depend on the rows."""
 
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 
@@ -12,14 +13,12 @@ from rsvr.core.fitting.auto.drifting import ORDINARY, Outlook
 from rsvr.core.fitting.auto.kalman import filter_gains, whiten
 from rsvr.core.fitting.auto.lapack import factorise_and_solve
 from rsvr.core.fitting.auto.monotone import nearest_monotone
-from rsvr.core.fitting.auto.prior import Prior
 from rsvr.core.fitting.auto.thinning import thinned
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.function import Function
 
 _BLOCK_ROWS, _FEWEST_BLOCK_ROWS = 1000, 500
 _DRIFT_AS_NOISE = 3.0  # times its variance, since rows that share it say less than their number
-_MONOTONE_FINENESS = 1000  # holding a plateau level takes finer centres than the rows alone call for
 _FEWEST_THINNED = 2000
 _WAVE_ENTRIES = 8_000_000  # of the blocks' sums that wait to be added
 
@@ -41,11 +40,15 @@ class Equations:
         self._right, self._rows = np.zeros(self._left.shape[:2]), 0
 
     @classmethod
-    def of(cls, prior: Prior, trusted: Sample, centres: int) -> "Equations":
-        fineness = _MONOTONE_FINENESS if trusted.task.monotone else 1
-        equations = cls(Basis.choose(prior, trusted.X, len(trusted) * fineness, centres))
+    def of(cls, basis: Basis, trusted: Sample) -> "Equations":
+        equations = cls(basis)
         equations.add(trusted, np.arange(len(trusted)))
         return equations
+
+    def copy(self) -> "Equations":
+        other = copy(self)
+        other._left, other._right = self._left.copy(), self._right.copy()
+        return other
 
     def add(
         self, sample: Sample, rows: Indices, weigh: Weigh | None = None, progress: Progress = silent

@@ -66,7 +66,7 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
             )
             columns = np.union1d(columns, list(sample.task.monotone)).astype(np.int64)
         part = span(progress, done, refined)
-        prior, trust, losses = Rounds(few, columns, beginning, scaled).run(len(sample), part)
+        prior, trust, losses = Rounds(few, len(sample), columns, beginning, scaled).run(part)
     progress("solve", refined)
     solver = Solver.of(prior, sample, examined, trust)
     function, held_out = solver.solve(sample, examined, trust, span(progress, refined, 1.0))

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, spread_rows
+from rsvr.core.fitting.auto.basis import Basis
 from rsvr.core.fitting.auto.drifting import Outlook, with_drift
 from rsvr.core.fitting.auto.equations import Equations
-from rsvr.core.fitting.auto.prior import Prior
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.fitting.folds import earlier_origins
 
-_CENTRES, _MOST_LATER = 400, 1000
+_MOST_LATER = 1000
 _FAVOUR = 4  # the power of its error by which a choice loses weight
 _TREND_RATIOS = (0.4, 0.6)  # of its bias to a level forecast's: a trend counts whole, and not at all
 
@@ -33,13 +33,15 @@ class Origin(NamedTuple):
         return float(np.mean([abs(half.mean()) for half in halves])) + 1e-300
 
 
-def best_outlook(prior: Prior, trusted: Sample) -> Outlook:
+def best_outlook(basis: Basis, trusted: Sample) -> Outlook:
     """Each choice counts as far as the origins favour it. A trend must help much, at all of them but one."""
     times, origins = trusted.X[:, trusted.task.time or 0], []
+    equations, added = Equations(basis), np.zeros(len(trusted), dtype=bool)
     for fitted, rows in earlier_origins(times):
-        past, rows = trusted.take(fitted), rows[spread_rows(len(rows), _MOST_LATER)]
+        equations.add(trusted, np.flatnonzero(fitted & ~added))  # each origin's rows hold the last one's
+        added, rows = fitted, rows[spread_rows(len(rows), _MOST_LATER)]
         later = trusted.take(rows[np.argsort(times[rows], kind="stable")])
-        origins.append(Origin(Equations.of(prior, past, _CENTRES), past, later))
+        origins.append(Origin(equations.copy(), trusted.take(fitted), later))
     if len(origins) < 2:
         return Outlook()
 

@@ -10,6 +10,7 @@ from scipy.special import fdtrc
 from rsvr.core.common.arrays import Indices, spread_rows
 from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.fitting.auto.design import Design, logarithmic_spacing
+from rsvr.core.fitting.auto.edges import faint_edges
 from rsvr.core.fitting.auto.first_trust import Beginning
 from rsvr.core.fitting.auto.likelihood import Likelihood, runs_of
 from rsvr.core.fitting.auto.prior import Prior, is_plain
@@ -42,6 +43,7 @@ ROUNDS = (
     Round(1500, 128, 12, doubts_noise=True),
     Round(4000, 176, 26, weighs_noise=True),
 )
+_MANY_ROWS, _EFFORT = 20_000, 1.3  # beside the solving of so many rows, more tuning costs little
 _JUDGING_NEIGHBOURHOOD = 256
 _MOST_JUDGINGS = 3  # in a round
 _SETTLED = 0.01  # the share of verdicts that may still change
@@ -56,28 +58,36 @@ _CHANCE = 0.01
 class Rounds:
     sample: Sample
     """Its weights average 1."""
+    table_rows: int
+    """Of the whole table that it was drawn from."""
     columns: Indices
     beginning: Beginning
     params: Params
 
-    def run(self, rows: int, progress: Progress) -> tuple[Prior, Trust, list[float]]:
-        """For a table of so many rows: the tuned prior, the revised trust, and each round's loss for a row."""
+    def run(self, progress: Progress) -> tuple[Prior, Trust, list[float]]:
+        """The tuned prior, the revised trust, and the loss for each row after each round."""
         marks = np.cumsum([0, *(round_.steps for round_ in ROUNDS)])
         parts = [span(progress, *ends) for ends in pairwise(marks / marks[-1])]
         trust, tuned, losses = self.beginning.trust, self._first_round(parts[0]), []
+        prior = tuned.prior
         for round_, part in zip(ROUNDS, parts, strict=True):
             if round_ is not ROUNDS[0]:
-                prior, before, trust = tuned.prior, trust, trust.with_regions(self.sample)
-                if len(trust.regions) > len(before.regions) and not is_plain(self.params):
-                    columns = prior.design.inputs.columns
-                    prior = prior.on(
-                        self._design(np.intersect1d(columns, self.columns), trust, prior.design.has_logs)
-                    )
+                prior, trust = self._with_regions(prior, trust)
                 tuned = self._tuned(prior, trust, round_, part)
+                prior = tuned.prior
+            if round_ is ROUNDS[-1]:
+                prior = simplified(prior, tuned.likelihood, self.table_rows)
             losses.append(tuned.loss / len(tuned.likelihood))
-            prior = simplified(tuned.prior, tuned.likelihood, rows) if round_ is ROUNDS[-1] else tuned.prior
             trust = self._judged(prior, trust, round_.is_strict)
         return prior, trust, losses
+
+    def _with_regions(self, prior: Prior, before: Trust) -> tuple[Prior, Trust]:
+        edges = faint_edges(self.sample, np.flatnonzero(before.weights), before.scores)
+        trust = replace(before, regions=(*before.regions, *edges)).with_regions(self.sample)
+        if len(trust.regions) == len(before.regions) or is_plain(self.params):
+            return prior, trust
+        columns = np.intersect1d(prior.design.inputs.columns, self.columns)
+        return prior.on(self._design(columns, trust, prior.design.has_logs)), trust
 
     def _first_round(self, progress: Progress) -> Tuned:
         """It also tries logarithms of the features, and doing without a log's calendar."""
@@ -113,19 +123,17 @@ class Rounds:
         return Design.of(self.sample.X, columns, states + trust.regions, logs)
 
     def _tuned(self, prior: Prior, trust: Trust, round_: Round, progress: Progress) -> Tuned:
-        sample, params = self.sample, self.params
-        trusted = replace(sample, weights=trust.weights if round_.weighs_noise else sample.weights).take(
-            trust.weights > 0
-        )
+        sample, params, effort = self.sample, self.params, _EFFORT if self.table_rows > _MANY_ROWS else 1
+        weights = trust.weights if round_.weighs_noise else sample.weights
+        trusted = replace(sample, weights=weights).take(trust.weights > 0)
         prior = prior.rescaled_to(trusted.y)
         prior = prior.doubting_the_noise() if round_.doubts_noise else prior
         trusted = trusted.take(without_echoes(trusted.X[:, self.columns], trusted.y))
-        few = trusted.take((runs_of if prior.clock else spread_rows)(len(trusted), round_.rows))
-        likelihood = Likelihood(prior, few, self._at_least(round_.neighbourhood))
-        steps = round_.steps if params.epochs is None else params.epochs
-        prior = likelihood.tuned(
-            prior, steps, _TOLERANCE if params.tolerance is None else params.tolerance, progress
-        )
+        few = trusted.take((runs_of if prior.clock else spread_rows)(len(trusted), int(effort * round_.rows)))
+        likelihood = Likelihood(prior, few, self._at_least(int(effort * round_.neighbourhood)))
+        steps = int(effort * round_.steps) if params.epochs is None else params.epochs
+        tolerance = _TOLERANCE if params.tolerance is None else params.tolerance
+        prior = likelihood.tuned(prior, steps, tolerance, progress)
         return Tuned(likelihood.penalised(prior)[0], prior, likelihood)
 
     def _judged(self, prior: Prior, trust: Trust, strictly: bool) -> Trust:

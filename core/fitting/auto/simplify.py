@@ -47,8 +47,8 @@ def simplified(prior: Prior, likelihood: Likelihood, rows: int) -> Prior:
         if prior.kernels[term].name == "exponential":  # it may be noise under another name
             simpler = simpler.moved({"noise": np.log([prior.noise + prior.amplitudes[term]])})
         consider(simpler, max(1 + width, rough_price / _PRICE), is_large)
-    if len(prior.kernels) == 3 and (is_large or (prior.noise < _SHARP and len(likelihood) < _MOST_RETUNED)):
-        # A rough kernel that only stands in for a second Gaussian needs more centres, and bridges gaps worse.
+    if len(prior.kernels) == 3 and prior.noise < _SHARP and len(likelihood) < _MOST_RETUNED:
+        # A rough kernel that only stands in for a second Gaussian bridges gaps worse.
         gaussian, _, linear = prior.kernels
         consider(replace(prior, kernels=(gaussian, gaussian, linear)), 0, True)
     for groups in _SHAPES:

@@ -1,6 +1,7 @@
 """The last phase: the weights, for the table and for any part of it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -29,6 +30,7 @@ _MOST_EXACT_PART, _PART_CENTRES = 1200, 400
 _FEWEST_CENTRES, _MOST_CENTRES = 600, 2000
 _WORK = 5e10  # rows times centres squared
 _VALUES_PER_FEATURE, _OTHER_VALUES = 2, 3  # about so many of the prior's are free in effect
+_MONOTONE_FINENESS = 1000  # holding a plateau level takes finer centres than the rows alone call for
 _HELD_OUT = 1500
 _LANDMARKS, _LANDMARK_ROWS = 96, 1000
 
@@ -41,18 +43,22 @@ class Solver:
     rows: Indices
     """Their numbers in the whole sample."""
     estimator: Estimator
-    outlook: Outlook
 
     @classmethod
     def of(cls, prior: Prior, sample: Sample, examined: Indices, trust: Trust) -> "Solver":
         trusted, few = trust.weights > 0, sample.take(examined)
         known = replace(few, weights=trust.weights).take(trusted)
-        solver = cls(prior, known, examined[trusted], Estimator.of(prior, few, trust), Outlook())
-        return replace(solver, outlook=best_outlook(prior, known)) if prior.clock else solver
+        return cls(prior, known, examined[trusted], Estimator.of(prior, few, trust))
+
+    @cached_property
+    def outlook(self) -> Outlook:
+        return best_outlook(self._part_basis, self.known) if self.prior.clock else Outlook()
 
     def __call__(self, allowed: Mask) -> Function:
         part = self.known.take(allowed[self.rows] if allowed[self.rows].any() else slice(1))
-        return self._finished(self._networks(part), part)
+        if len(part) <= _MOST_EXACT_PART and not self._needs_a_basis:
+            return self._finished(exact.solve(self.prior, part)[0], part)
+        return self._finished(Equations.of(self._part_basis, part).function(part, self.outlook), part)
 
     def solve(
         self, sample: Sample, examined: Indices, trust: Trust, progress: Progress
@@ -61,24 +67,18 @@ class Solver:
         if len(self.known) <= _MOST_EXACT and len(examined) == len(sample) and not is_long_log:
             function, held_out = self._solve_exactly(sample, trust)
         else:
-            budget = int(np.clip(np.sqrt(_WORK / len(sample)), _FEWEST_CENTRES, _MOST_CENTRES))
-            budget = _FEWEST_CENTRES if is_long_log else budget
-            basis = Basis.choose(prior, self.known.X, len(sample), budget)
+            centres = int(np.clip(np.sqrt(_WORK / len(sample)), _FEWEST_CENTRES, _MOST_CENTRES))
+            basis = self._basis(len(sample), _FEWEST_CENTRES if is_long_log else centres)
             function, weights, held_out = streaming.solve(
                 basis, sample, examined, trust, self.outlook, progress
             )
-            function = self._finished(
-                function, replace(sample, weights=weights).take(weights > 0) if prior.clock else self.known
-            )
+            trusted = replace(sample, weights=weights).take(weights > 0) if prior.clock else self.known
+            function = self._finished(function, trusted)
         if not sample.task.monotone:
             level = float(np.median(trust.levels[trust.weights > 0]))
             function = lightened(function, self.known.X, len(sample), level, prior.unit)
-        return function, replace(
-            held_out,
-            predictions=self.estimator(
-                self.estimator.link.inverse(prior.link.transform(held_out.predictions))
-            ),
-        )
+        middles = self.estimator.link.inverse(prior.link.transform(held_out.predictions))
+        return function, replace(held_out, predictions=self.estimator(middles))
 
     def posterior(self) -> Posterior:
         """From a few landmark rows, each as sure as all those nearest to it. Drift counts as noise."""
@@ -118,7 +118,8 @@ class Solver:
             prior, replace(sample, weights=trust.weights).take(shuffled[trusted[shuffled]])
         )
         if self._needs_a_basis:
-            function = self._networks(self.known, _FEWEST_CENTRES)
+            basis = self._basis(len(self.known), _FEWEST_CENTRES)
+            function = Equations.of(basis, self.known).function(self.known, self.outlook)
         used, predictions = trusted[checked], np.empty(len(checked))
         predictions[~used] = with_drift(function, prior, self.known, self.outlook).predict(
             sample.X[checked[~used]]
@@ -138,14 +139,17 @@ class Solver:
 
     @property
     def _needs_a_basis(self) -> bool:
-        return bool(self.known.task.monotone or self.prior.clock) or self.prior.stand_ins != list(
-            self.prior.kernels
-        )
+        has_stand_ins = self.prior.stand_ins != list(self.prior.kernels)
+        return bool(self.known.task.monotone or self.prior.clock or has_stand_ins)
 
-    def _networks(self, trusted: Sample, budget: int = _PART_CENTRES) -> Function:
-        if len(trusted) <= _MOST_EXACT_PART and not self._needs_a_basis:
-            return exact.solve(self.prior, trusted)[0]
-        return Equations.of(self.prior, trusted, budget).function(trusted, self.outlook)
+    @cached_property
+    def _part_basis(self) -> Basis:
+        """For the fits to parts of the table. Choosing it takes none of their targets."""
+        return self._basis(len(self.known), _PART_CENTRES)
+
+    def _basis(self, rows: int, centres: int) -> Basis:
+        fineness = _MONOTONE_FINENESS if self.known.task.monotone else 1
+        return Basis.choose(self.prior, self.known.X, rows * fineness, centres)
 
     def _finished(self, networks: Function, trusted: Sample) -> Function:
         return self.estimator.folded_into(with_drift(networks, self.prior, trusted, self.outlook))

@@ -60,7 +60,8 @@ class Trust:
         rows = Residuals(
             sample.X, sample.y, prior.inverse(means), expected / np.median(expected), self.weights == 0
         )
-        noise = fit_noise(rows.take(~self.barred), prior.link, sample.features)
+        few = np.flatnonzero(~self.barred)[spread_rows(int(np.sum(~self.barred)), _FITTED_ROWS)]
+        noise = fit_noise(rows.take(few), prior.link, sample.features)
         scores, doubt = noise.judge(rows)
 
         errors = sample.y - rows.predictions
@@ -87,9 +88,9 @@ class Trust:
         Their neighbours in time would vouch for them, as those of an outage do, if it sets in by degrees.
         """
         trusted = np.flatnonzero(self.weights)
-        equations = Equations(Basis.choose(prior, sample.X[trusted], len(trusted), _CENTRES))
-        equations.add(sample, trusted[spread_rows(len(trusted), _FITTED_ROWS)])
-        middles = equations.basis.function(equations.solve()).latent(sample.X)
+        basis = Basis.choose(prior, sample.X[trusted], len(trusted), _CENTRES)
+        equations = Equations.of(basis, sample.take(trusted[spread_rows(len(trusted), _FITTED_ROWS)]))
+        middles = basis.function(equations.solve()).latent(sample.X)
         errors = prior.link.transform(sample.y) - middles
         for own in sample.series:
             middles[own] += median_filter(errors[own], int(_SLOW_SHARE * len(own)) | 1, mode="nearest")
