@@ -22,7 +22,7 @@ from rsvr.core.formats.archive import dump_model, load_model
 from rsvr.core.model.inverse import Inverse, invert
 from rsvr.core.model.kinds import Estimate, KernelName, MethodName
 from rsvr.core.model.model import Model
-from rsvr.core.model.scoring import Scorer, Scores
+from rsvr.core.model.scoring import JudgedRows, Scorer
 from rsvr.core.model.summary import Event, Metrics, ScoreOptions
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.options import FitOptions
@@ -120,7 +120,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         side: Literal["low", "high"] | None = None,
         false_alarms: float | None = None,
         interval: float = 0.9,
-    ) -> Scores:
+    ) -> JudgedRows:
         """A verdict for each new row, the `events` among them, and a `summary` of their errors and totals."""
         options = _validated(ScoreOptions, side=side, false_alarms=false_alarms, interval=interval)
         return self._scorer.score(self._labelled(X, y), options)

@@ -72,11 +72,9 @@ class Training:
         self._table, self._method, self._progress = table, options.method, progress
         whole = prepare(table, options)
         params, task = _checked(whole, options)
-        self.encoding, self._rows_used, self._target_mean = (
-            whole.encoding,
-            len(whole.y),
-            float(_tamed(whole.y).mean()),
-        )
+        self.encoding = whole.encoding
+        self._rows_used = len(whole.y)
+        self._target_mean = float(_tamed(whole.y).mean())
         self._dataset = dataset = _arranged(whole, adds_weights=bool(params.given))
         sample = Sample(dataset.X, _tamed(dataset.y), dataset.weights, task)
         self._test = None if test is None else _test_rows(dataset.encoding, test)
@@ -110,9 +108,7 @@ class Training:
         """For each row of the table that a trial measured, its prediction there."""
         trial = self._trial if self._test is None else self._judging.later or self._judging.near
         predictions = np.full(len(self._table), np.nan)
-        predictions[self._dataset.rows[trial.rows]] = (
-            trial.predictions
-        )  # the nearest origin has the last word
+        predictions[self._dataset.rows[trial.rows]] = trial.predictions  # the last origin has the last word
         return predictions
 
     @cached_property
@@ -156,10 +152,8 @@ class Training:
                 self._trials, trial, trial.measured(sample), self._judging.weighed_trial(trial), shares
             )
         rows, test = self._test
-        predictions, split = (
-            self.function.predict(rows.X),
-            Split(np.ones(len(sample), np.bool_), np.arange(0), rows.X),
-        )
+        predictions = self.function.predict(rows.X)
+        split = Split(np.ones(len(sample), np.bool_), np.arange(0), rows.X)
         trial = Trial("test", [split], predictions, self.fit.start.predict(rows.X), len(sample))
         weighed = Weighed(*self._judging.judge.weigh(rows, test.y, predictions, ScoreOptions(), False))
         return measure(self._trials, trial, test, weighed, shares)
@@ -178,11 +172,10 @@ def _arranged(dataset: Dataset, adds_weights: bool) -> Dataset:
     if (copies := originals(dataset.X, dataset.y)) is None:
         return dataset
     kept, stand_ins = copies
-    weights = np.bincount(stand_ins, dataset.weights)[kept] / (
-        1 if adds_weights else np.bincount(stand_ins)[kept]
-    )
     if len(kept) < 2:
         return dataset
+    counts = 1 if adds_weights else np.bincount(stand_ins)[kept]
+    weights = np.bincount(stand_ins, dataset.weights)[kept] / counts
     note = f"{len(dataset.y) - len(kept):,} rows only repeat other rows, so they were not counted again."
     return replace(dataset.take(kept), weights=weights, warnings=[*dataset.warnings, note])
 
@@ -219,7 +212,6 @@ def warm_up() -> None:
     x = np.linspace(-3, 3, 24)
     sample = Sample(np.c_[x, x**2], np.sin(x) + (x == x[5]), np.ones(len(x)))
     for name, method in METHODS.items():
-        method.fit(sample, Params(epochs=None if name == "svr" else 2), None, silent).function.predict(
-            sample.X
-        )
+        fit = method.fit(sample, Params(epochs=None if name == "svr" else 2), None, silent)
+        fit.function.predict(sample.X)
     domain_of(sample.X, sample.features).remoteness(sample.X)

@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.common.folds import shuffled_folds
+from rsvr.core.common.scales import target_scale
 
 MOST_ONE_HOT = 16
 _FOLDS = 10
-_MAD_TO_SIGMA = 1.4826
 
 
 def one_hot(levels: int) -> Floats:
@@ -26,19 +27,17 @@ def compact(positions: Indices, levels: int, y: Floats) -> tuple[Floats, Floats]
     scores = _tamed(y)
     counts = np.bincount(positions, minlength=levels + 1)
     prior = _prior_rows(positions, counts, scores)
-    folds = np.random.default_rng(0).permutation(len(y)) % _FOLDS
     held_out = np.empty(len(y))
-    for fold in range(_FOLDS):
-        inside = folds == fold
-        held_out[inside] = _effects(positions[~inside], scores[~inside], levels, prior)[positions[inside]]
+    for fold in shuffled_folds(len(y), len(y), _FOLDS):
+        effects = _effects(np.delete(positions, fold), np.delete(scores, fold), levels, prior)
+        held_out[fold] = effects[positions[fold]]
     return np.column_stack([_effects(positions, scores, levels, prior), np.log1p(counts)]), held_out
 
 
 def _tamed(y: Floats) -> Floats:
     """The target in robust standard units, clipped, for a median of one or two rows resists nothing."""
-    deviations = y - np.median(y)
-    sizes = np.abs(deviations[deviations != 0])
-    return np.clip(deviations / (_MAD_TO_SIGMA * np.median(sizes)), -3, 3) if len(sizes) else deviations
+    centre, spread = target_scale(y)
+    return np.clip(y - centre, -3 * spread, 3 * spread) / spread
 
 
 def _medians(positions: Indices, scores: Floats, levels: int) -> Floats:

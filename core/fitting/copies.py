@@ -49,9 +49,7 @@ def without_echoes(X: Floats, y: Floats) -> Indices:
 def _places(X: Floats) -> tuple[Indices, Indices]:
     """For each row the number of its features, by a hash of their bits; and how many rows each number has."""
     bits = np.ascontiguousarray(X).view(np.uint64)
-    odd = np.random.default_rng(0).integers(1 << 63, size=X.shape[1], dtype=np.uint64) * np.uint64(
-        2
-    ) + np.uint64(1)
+    odd = np.random.default_rng(0).integers(1 << 64, size=X.shape[1], dtype=np.uint64) | np.uint64(1)
     keys = np.empty(len(X), np.uint64)
     for rows in blocks(len(X), 50_000):
         keys[rows] = (bits[rows] ^ (bits[rows] >> np.uint64(32))) @ odd  # round numbers end in zero bits

@@ -23,6 +23,7 @@ from rsvr.core.model.curve import Curve
 from rsvr.core.model.events import Persistence
 from rsvr.core.model.judge import Forecast, Judge, Strangers, Weighed, Widening, weigh
 from rsvr.core.model.link import Link
+from rsvr.core.model.noise import Noise
 from rsvr.core.model.summary import ScoreOptions
 
 _WIDENING = 5.0  # in target spreads, for each width of remoteness, where no posterior says better
@@ -59,9 +60,7 @@ class Judging:
             return None
         errors, near = (trials.sample.y[each.rows] - each.predictions for each in (later, self.near))
         usual = np.median(np.abs(errors))
-        persists = (
-            np.median(np.abs(np.diff(errors))) < usual
-        )  # independent errors change by √2 times their size
+        persists = np.median(np.abs(np.diff(errors))) < usual  # independent ones change by √2 times that
         return later if usual > _PLAINLY_WORSE * np.median(np.abs(near)) or persists else None
 
     @cached_property
@@ -143,28 +142,23 @@ class Judging:
         set_aside = sum(len(each.rows) for each in insight.set_aside) / len(sample) if insight else 0.0
         near = calibrate(self.near.residuals(sample), self.link, sample.features, set_aside)
         laws = {"held_out": near}
-        # These errors go together for weeks, or by group, so a feature would explain them by chance.
         for trial, faults in ((self.later, _WATCHED_FAULTS), (self.other_groups, set_aside)):
             if trial is not None:
-                rows = trial.residuals(sample)
-                rows = replace(rows, expected=self._growth(self._horizons)) if trial is self.later else rows
-                fitted = self.trials.fit.function.predict(sample.X[trial.rows])
-                levels = near.noise.level(sample.X[trial.rows], fitted)
-                sound = weigh(near.noise, self.link, rows.y, fitted, levels, ScoreOptions()).outlier == 0
-                either_way = with_either_bias(
-                    rows, self.link, self._sequences(trial, self.dataset.order.series), sound
-                )
-                law = calibrate(
-                    either_way.take(sound | ~sound.any()),
-                    self.link,
-                    sample.features[:0],
-                    faults,
-                    are_sound=True,
-                )
-                laws[trial.measured_on] = Calibrated(
-                    law.noise, rows, law.noise.level(rows.X, rows.predictions) * rows.expected
-                )
+                laws[trial.measured_on] = self._calibrated_afar(trial, near.noise, faults)
         return laws
+
+    def _calibrated_afar(self, trial: Trial, near: Noise, faults: float) -> Calibrated:
+        """For later rows or other groups, from those that the whole fit finds sound."""
+        sample = self.trials.sample
+        rows, X = trial.residuals(sample), sample.X[trial.rows]
+        rows = replace(rows, expected=self._growth(self._horizons)) if trial is self.later else rows
+        fitted = self.trials.fit.function.predict(X)
+        sound = weigh(near, self.link, rows.y, fitted, near.level(X, fitted), ScoreOptions()).outlier == 0
+        sequences = self._sequences(trial, self.dataset.order.series)
+        either_way = with_either_bias(rows, self.link, sequences, sound).take(sound | ~sound.any())
+        # These errors go together for weeks, or by group, so a feature would explain them by chance.
+        noise = calibrate(either_way, self.link, sample.features[:0], faults, are_sound=True).noise
+        return Calibrated(noise, rows, noise.level(rows.X, rows.predictions) * rows.expected)
 
     @cached_property
     def _horizons(self) -> Floats:

@@ -29,14 +29,13 @@ def measure(
     ]
     parts = [(trials.fitted_rows(split), split.X) for split in trial.splits]
     lines = [errors([linear_predictions(part, columns, X) for part, X in parts]) for columns in choices]
+    starts = [trials.start(part).predict(X) for part, X in parts] if trial.start is None else [trial.start]
     return Metrics(
         measured_on=trial.measured_on,
         rows=len(np.unique(trial.rows)) or len(measured),
         fitted_rows=trial.fitted_rows,
         model=errors([trial.predictions]),
-        svr=errors([trial.start])
-        if trial.start is not None
-        else errors([trials.start(part).predict(X) for part, X in parts]),
+        svr=errors(starts),
         linear=min(lines, key=lambda line: line.median_error or 0),
         coverage=float(np.average(weighed.covered, weights=measured.weights)),
         relevance=relevance,

@@ -6,7 +6,7 @@ from math import exp, log, sqrt
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Mask
-from rsvr.core.model.mixture import Errors, Faults, Mixture, Side, log_student
+from rsvr.core.model.mixture import Deviations, Faults, Mixture, Side, log_student
 
 _LEAST_SCORE, _LEAST_AMONG_MANY = 3.0, 2.0
 _MANY, _MANY_SHARE = 5, 0.06  # faults on one side
@@ -32,7 +32,7 @@ def first_mixture(spread: float) -> Mixture:
 
 
 def refitted(
-    mixture: Mixture, errors: Errors, levels: Floats, doubts: Floats, telling: Mask, spread: float
+    mixture: Mixture, errors: Deviations, levels: Floats, doubts: Floats, telling: Mask, spread: float
 ) -> Mixture:
     """One step. `doubts` holds the probabilities that each error is a fault, and that it is a slip."""
     scores, trust = errors.linked / levels, np.maximum(1 - doubts.sum(axis=0), 0)
@@ -91,7 +91,7 @@ def _degrees(strays: Floats, trust: Floats) -> float:
     return float(1 / (1 / max(_DEGREES, key=log_likelihood) + 1 / max(trust.sum() - 2, 2)))
 
 
-def _faults(faults: Faults, errors: Errors, doubt: Floats, rows: int, spread: float) -> Faults:
+def _faults(faults: Faults, errors: Deviations, doubt: Floats, rows: int, spread: float) -> Faults:
     log_sizes, usual = np.log(np.abs(errors.plain) / spread), log(_USUAL_SIZE)
     strays = (log_sizes - log(faults.size / spread)) / faults.scatter
     weights = doubt * (_FAULT_DEGREES + 1) / (_FAULT_DEGREES + strays**2)

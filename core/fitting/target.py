@@ -10,10 +10,8 @@ from rsvr.core.model.link import Link
 
 _MOST_ROWS = 20_000
 _ON_THE_GRID = 0.75
-_FEWEST_STEPS, _FEWEST_ROUND_STEPS = (
-    5,
-    3,
-)  # fewer distinct values are settings, unless they are counts
+_FEWEST_STEPS = 5  # fewer distinct values are settings, unless they are counts or finer
+_FEWEST_ROUND_STEPS = 3
 _FEWEST_PILED = 3
 _PILED_SHARE, _FEWEST_DEPARTURES, _RUNS_DOWN = 0.15, 8, 0.4
 _NEAR_THE_POLE = 1e-3

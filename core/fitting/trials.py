@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows
+from rsvr.core.common.folds import FOLDS, earlier_origins, group_folds, shuffled_folds
 from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.fitting.auto.first_trust import plain_svr
 from rsvr.core.fitting.contract import Fit, Method, Sample
-from rsvr.core.fitting.folds import FOLDS, earlier_origins, group_folds, shuffled_folds
 from rsvr.core.fitting.methods import METHODS
 from rsvr.core.fitting.noise_fit import Residuals
 from rsvr.core.fitting.params import Params
@@ -139,21 +139,13 @@ class Trials:
             if self.fit.insight and not afresh:
                 predictions.append(self.fit.insight.refit(split.fitted).predict(split.X))
             else:
-                fit = fit_with(METHODS[self.method], self.fitted_rows(split), self.params, None, part)
+                fitted = self.fitted_rows(split)
+                fit = fit_with(METHODS[self.method], fitted, self.params, None, part)
                 predictions.append(fit.function.predict(split.X))
-                starts.append(
-                    up_to_its_end(Function.of(fit.start), self.fitted_rows(split), self.params).predict(
-                        split.X
-                    )
-                )
+                starts.append(up_to_its_end(Function.of(fit.start), fitted, self.params).predict(split.X))
         fitted_rows = round(np.mean([min(split.fitted.sum(), MOST_FITTED) for split in splits]))
-        return Trial(
-            measured_on,
-            splits,
-            np.concatenate(predictions),
-            np.concatenate(starts) if starts else None,
-            fitted_rows,
-        )
+        start = np.concatenate(starts) if starts else None
+        return Trial(measured_on, splits, np.concatenate(predictions), start, fitted_rows)
 
 
 def fit_with(method: Method, sample: Sample, params: Params, test: Sample | None, progress: Progress) -> Fit:

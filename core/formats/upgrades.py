@@ -83,10 +83,8 @@ def _noise(old: Document, margins: Any) -> Document:
         law = _kind("faults", **faults, degrees=4, broad_share=0.1, broad_size=faults["size"])
         return _kind("side", scale=1, least_score=3, faults=law, slip_share=0)
 
-    mixture, curve = (
-        old["mixture"],
-        _kind("curve", knots=np.r_[0:0.99:0.01, 0.99:0.9995:0.001], values=margins),
-    )
+    mixture = old["mixture"]
+    curve = _kind("curve", knots=np.r_[0:0.99:0.01, 0.99:0.9995:0.001], values=margins)
     curves = {each["source"]: _kind("curve", **each) for each in old["curves"]}
     return _kind(
         "noise",

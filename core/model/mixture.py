@@ -10,7 +10,7 @@ from scipy.special import expit
 from rsvr.core.common.arrays import Floats, Indices, Mask
 
 
-class Errors(NamedTuple):
+class Deviations(NamedTuple):
     """Targets less their predictions."""
 
     plain: Floats
@@ -24,8 +24,8 @@ class Errors(NamedTuple):
     mended_stretch: Floats
     """How far the target moves for a unit step of that."""
 
-    def take(self, rows: Indices | Mask) -> "Errors":
-        return Errors(*(values[rows] for values in self))
+    def take(self, rows: Indices | Mask) -> "Deviations":
+        return Deviations(*(values[rows] for values in self))
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Faults:
         if min(*astuple(self), 1 - self.broad_share) <= 0:
             raise ValueError("the shares and sizes of the faults must be positive")
 
-    def log_density(self, errors: Errors) -> Floats:
+    def log_density(self, errors: Deviations) -> Floats:
         """On the link's scale, times their share of all rows."""
         log_sizes = np.log(np.abs(errors.plain))
         learned = log_student((log_sizes - log(self.size)) / self.scatter, self.degrees) - log_sizes
@@ -100,7 +100,7 @@ class Mixture:
         constant = log(2 / (self.below.scale + self.above.scale))
         return constant + log_student(self.standardised(errors / levels), self.degrees) - np.log(levels)
 
-    def log_densities(self, side: Side, errors: Errors, levels: Floats) -> tuple[Floats, Floats, Floats]:
+    def log_densities(self, side: Side, errors: Deviations, levels: Floats) -> tuple[Floats, Floats, Floats]:
         """Of errors on one side, as noise, as faults and as slips, each times its share of all rows."""
         slips = self.log_noise_density(errors.mended, levels) + np.log(errors.stretch / errors.mended_stretch)
         return (
@@ -109,21 +109,19 @@ class Mixture:
             slips + (log(side.slip_share) if side.slip_share else -np.inf),
         )
 
-    def probabilities(self, errors: Errors, levels: Floats) -> Floats:
+    def probabilities(self, errors: Deviations, levels: Floats) -> Floats:
         """That each error is a fault, and that it is a slip. Under the least score they sum to under ½."""
         scores, probabilities = errors.linked / levels, np.zeros((2, len(levels)))
         for side, sign in ((self.below, -1), (self.above, 1)):
             rows = np.flatnonzero((sign * scores > side.least_score / 2) & (errors.plain != 0))
             noise, faults, slips = self.log_densities(side, errors.take(rows), levels[rows])
-            wrong, nearness = (
-                np.logaddexp(faults, slips),
-                np.minimum(sign * scores[rows] / side.least_score, 1),
-            )
+            wrong = np.logaddexp(faults, slips)
+            nearness = np.minimum(sign * scores[rows] / side.least_score, 1)
             doubt = np.minimum(expit(wrong - noise), np.where(nearness < 1, nearness**4 / 2, 1))
             probabilities[:, rows] = doubt * np.exp(faults - wrong), doubt * np.exp(slips - wrong)
         return probabilities
 
-    def probability(self, errors: Errors, levels: Floats) -> Floats:
+    def probability(self, errors: Deviations, levels: Floats) -> Floats:
         """That each target is wrong; NaN where there is none."""
         return np.where(
             np.isnan(errors.plain), np.nan, np.minimum(self.probabilities(errors, levels).sum(axis=0), 1)

@@ -12,7 +12,7 @@ from rsvr.core.model.function import Function
 from rsvr.core.model.judge import Judge
 from rsvr.core.model.network import Network
 from rsvr.core.model.noise import PREDICTION
-from rsvr.core.model.scoring import Prediction, Scorer, Scores
+from rsvr.core.model.scoring import JudgedRows, Prediction, Scorer
 from rsvr.core.model.summary import ScoreOptions, Summary
 from rsvr.core.tables import Table
 
@@ -59,7 +59,7 @@ class Model:
     def scorer(self) -> Scorer:
         return Scorer(self.encoding, self.function, self.judge)
 
-    def score(self, table: Table, options: ScoreOptions | None = None) -> Scores:
+    def score(self, table: Table, options: ScoreOptions | None = None) -> JudgedRows:
         return self.scorer.score(table, options or ScoreOptions())
 
 

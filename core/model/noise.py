@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 from rsvr.core.common.arrays import Floats
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.link import Link
-from rsvr.core.model.mixture import Errors, Mixture
+from rsvr.core.model.mixture import Deviations, Mixture
 
 PREDICTION = -1
 """In place of a column of X."""
@@ -54,17 +54,15 @@ class Noise:
         return float(growth * below), float(growth * above)
 
 
-def errors_of(y: Floats, predictions: Floats, link: Link, levels: Floats | float = np.inf) -> Errors:
+def errors_of(y: Floats, predictions: Floats, link: Link, levels: Floats | float = np.inf) -> Deviations:
     """A sentinel as large as the largest float is brought down to where its score's square is finite."""
     largest, middle = _HIGHEST_SCORE * levels, link.transform(predictions)
     with np.errstate(over="ignore"):
         slips = np.where(np.abs(y) > np.abs(predictions), 10.0, 0.1)
-        plain, linked, mended = (
-            y - predictions,
-            link.transform(y) - middle,
-            link.transform(y / slips) - middle,
-        )
+        plain = y - predictions
+        linked = link.transform(y) - middle
+        mended = link.transform(y / slips) - middle
     plain, linked, mended = (
         np.minimum(np.maximum(each, -largest), largest) for each in (plain, linked, mended)
     )
-    return Errors(plain, linked, link.stretch(y), mended, slips * link.stretch(y / slips))
+    return Deviations(plain, linked, link.stretch(y), mended, slips * link.stretch(y / slips))

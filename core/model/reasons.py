@@ -56,12 +56,9 @@ def _share_a_cap(y: Floats, predictions: Floats) -> Mask:
     if len(low) < _FEWEST_CAPPED:
         return capped
     tolerance = np.minimum(0.02 * y[low], (predictions - y)[low] / 5)
-    first, end = (
-        np.searchsorted(y[low], y[low] - tolerance),
-        np.searchsorted(y[low], y[low] + tolerance, "right"),
-    )
+    first = np.searchsorted(y[low], y[low] - tolerance)
+    end = np.searchsorted(y[low], y[low] + tolerance, "right")
     crowded = low[end - first >= max(_FEWEST_CAPPED, len(low) / 8)]
-    capped[crowded] = len(crowded) > 1 and np.std(predictions[crowded]) > 3 * np.median(
-        np.abs(np.diff(y[crowded]))
-    )
+    if len(crowded) > 1:
+        capped[crowded] = np.std(predictions[crowded]) > 3 * np.median(np.abs(np.diff(y[crowded])))
     return capped

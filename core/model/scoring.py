@@ -35,7 +35,7 @@ class Prediction(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scores(Verdicts):
+class JudgedRows(Verdicts):
     summary: Totals | None = None
 
 
@@ -58,14 +58,10 @@ class Scorer:
 
     def score(
         self, table: Table, options: ScoreOptions, set_aside: Mask | None = None, progress: Progress = silent
-    ) -> Scores:
+    ) -> JudgedRows:
         """`set_aside` is for the training table alone, and marks the stretches that the fit left out."""
-        encoding, function, judge, as_trained = (
-            self.encoding,
-            self.function,
-            self.judge,
-            set_aside is not None,
-        )
+        encoding, function, judge = self.encoding, self.function, self.judge
+        as_trained = set_aside is not None
         rows, y = encoding.encode(table, lenient=as_trained), encoding.targets(table, lenient=as_trained)
         predictions, results = np.empty(len(y)), np.empty((len(Weighed._fields), len(y)))
         for block in blocks(len(y), _BLOCK_ROWS):
@@ -98,7 +94,7 @@ class Scorer:
                 )
         totals = _totals(y, predictions, weighed, judge.persistence, options.interval)
         score, events = np.abs(weighed.score), sorted(events, key=Event.sort_key)
-        return Scores(
+        return JudgedRows(
             y, predictions, score, flagged, weighed.probability, lower, upper, reasons, events, None, totals
         )
 

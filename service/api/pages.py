@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 
 from rsvr.core.model.kinds import MethodName
 from rsvr.core.model.model import Model
-from rsvr.core.model.scoring import Scores
+from rsvr.core.model.scoring import JudgedRows
 from rsvr.core.tables import Table
 from rsvr.core.tables.read_options import DateOrder, DecimalMark, ReadOptions
 from rsvr.service.api.budget import claim_training_table
@@ -108,7 +108,7 @@ async def check(request: Request, backend: BackendDep, ref: Ref) -> Response:
 
 @router.post("/models/{ref}/check/flagged", include_in_schema=False, openapi_extra=_READING_QUERY)
 async def check_flagged(request: Request, backend: BackendDep, ref: Ref) -> Response:
-    def as_csv(model: Model, table: Table, scores: Scores) -> Response:
+    def as_csv(model: Model, table: Table, scores: JudgedRows) -> Response:
         lines = scores.to_csv(model.encoding.keeping_labels(table), only_flagged=True)
         return Response(b"".join(lines), media_type="text/csv")
 
@@ -116,7 +116,7 @@ async def check_flagged(request: Request, backend: BackendDep, ref: Ref) -> Resp
 
 
 async def _scored(
-    request: Request, backend: Backend, ref: str, reply: Callable[[Model, Table, Scores], Response]
+    request: Request, backend: Backend, ref: str, reply: Callable[[Model, Table, JudgedRows], Response]
 ) -> Response:
     loaded = await inference.load(backend.registry, ref)
     intake = await read_rows(request, ScoreRequest)

@@ -1,7 +1,7 @@
 """A model's report: one page of HTML that needs no other file."""
 
 from rsvr.core.model.model import Model
-from rsvr.core.model.scoring import Scores
+from rsvr.core.model.scoring import JudgedRows
 from rsvr.core.model.summary import Summary
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import Table
@@ -53,7 +53,7 @@ def render_report(
     )
 
 
-def render_scores(model: Model, table: Table, scores: Scores) -> str:
+def render_scores(model: Model, table: Table, scores: JudgedRows) -> str:
     """What a model says of new rows, as a part of a page."""
     log, target = Logbook.of(model.encoding, table, scores), model.summary.target
     over_time = OverTime.of(log, target) if _is_log(model) else None

@@ -53,21 +53,13 @@ def with_drift(function: Function, prior: Prior, trusted: Sample, outlook: Outlo
     whiten(*factor, columns)
     level = columns[:, 0] @ columns[:, 1] / (columns[:, 1] @ columns[:, 1])  # by generalised least squares
     alpha = solve_whitened(*factor, columns[:, 0] - level * columns[:, 1])
-    knots = np.union1d(
-        places,
-        _knots_in_gaps(places, clock, max(prior.rates.max(), 1 / (_FADING_SHARE * np.ptp(times) or 1))),
-    )
-    sums = np.bincount(np.searchsorted(knots, places), alpha, len(knots)).astype(float)
+    fading = _FADING_SHARE * np.ptp(times) or 1
+    knots = np.union1d(places, _knots_in_gaps(places, clock, max(prior.rates.max(), 1 / fading)))
+    at_rows = np.searchsorted(knots, places)
+    sums = np.bincount(at_rows, alpha, len(knots)).astype(float)
     values = level + kernel_sums(knots, sums, prior.drifts, prior.rates)
-    if outlook.carried < 1:
-        usual, places_in_series = (
-            np.median(values[np.searchsorted(knots, places)]),
-            (knots - clock.first) % clock.stride,
-        )
-        beyond = np.maximum(places_in_series + clock.first - times.max(), 0) / (
-            _FADING_SHARE * np.ptp(times) or 1
-        )
-        values -= (1 - outlook.carried) * (values - usual) * -np.expm1(-beyond)
+    beyond = np.maximum((knots - clock.first) % clock.stride + clock.first - times.max(), 0)
+    values -= (1 - outlook.carried) * (values - np.median(values[at_rows])) * -np.expm1(-beyond / fading)
     return replace(function, drift=Drift(clock, Curve(knots, prior.unit * values), prior.unit * slope))
 
 
@@ -85,8 +77,7 @@ def _knots_in_gaps(places: Floats, clock: Clock, fastest: float) -> Floats:
     widths = np.diff(ends)
     gaps = np.argsort(-widths)[: _MOST_GAPS + int((places[-1] - places[0]) / clock.stride)]
     gaps = gaps[widths[gaps] > max(1 / fastest, 3 * np.median(widths))]
-    offsets = _KNOT_RATIO ** np.arange(np.log(4 * fastest * widths.max()) / np.log(_KNOT_RATIO)) / (
-        4 * fastest
-    )
+    nearest = 1 / (4 * fastest)
+    offsets = nearest * _KNOT_RATIO ** np.arange(np.log(widths.max() / nearest) / np.log(_KNOT_RATIO))
     inside = offsets < widths[gaps, None] / 2
     return np.asarray(np.r_[(ends[gaps, None] + offsets)[inside], (ends[gaps + 1, None] - offsets)[inside]])

@@ -95,7 +95,7 @@ class Equations:
             factor.flat[:: len(factor) + 1] *= 1 + 1e-13
             factor[-1, -1] *= 1 if outlook.has_trend else 1e12
         solutions, share = list(map(factorise_and_solve, factors, self._right)), outlook.ordinary_share
-        return np.r_[(share * solutions[0] + (1 - share) * solutions[-1])[:-1], 0]
+        return np.append((share * solutions[0] + (1 - share) * solutions[-1])[:-1], 0)
 
     def function(self, trusted: Sample, outlook: Outlook) -> Function:
         """It has no drift yet. `trusted` shows where it must keep any order that was asked for."""

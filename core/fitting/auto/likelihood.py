@@ -111,7 +111,8 @@ class Likelihood:
             results.append(negative_log_likelihood(*terms, points, z[group], noises[group]))
         values, by_amplitudes, by_points, by_z, by_noises = zip(*results, strict=True)
         by_placement = placement.pull_back(np.concatenate(by_points, axis=1))
-        return sum(values), sum(by_amplitudes), np.concatenate(by_z), np.concatenate(by_noises), by_placement
+        by_rows = np.concatenate(by_z), np.concatenate(by_noises)
+        return float(sum(values)), np.sum(by_amplitudes, axis=0), *by_rows, by_placement
 
     def _may_be_single(self, prior: Prior, points: Floats) -> bool:
         """Single precision takes half the time, and will do where the noise dwarfs its rounding."""
@@ -136,15 +137,11 @@ class Likelihood:
         while len(prior.kernels) > 1:
             prior = prior.without(0)
         prior = prior.moved({"inverse_length": np.zeros((1, prior.design.width)), "amplitude": np.zeros(1)})
-        roots, points = (
-            np.sqrt(self._sample.weights),
-            Placement(prior, self._standardised, self._sample.X).points[0],
-        )
+        roots = np.sqrt(self._sample.weights)
+        points = Placement(prior, self._standardised, self._sample.X).points[0]
         A, z = np.c_[points, np.ones(len(self))] * roots[:, None], prior.transform(self._sample.y) * roots
         slopes, _, rank, _ = np.linalg.lstsq(A, z)
-        noise = max(np.sum((z - A @ slopes) ** 2) / max(len(z) - rank, 1), JITTER) * (
-            1 if len(z) > rank + 1 else 1e12
-        )
+        noise = max(np.sum((z - A @ slopes) ** 2) / (len(z) - rank), JITTER) if len(z) > rank + 1 else 10.0
         sizes = np.sqrt(slopes[None, :-1] ** 2 + np.mean(slopes[:-1] ** 2) / 3 + JITTER)
         return prior.moved({"inverse_length": np.log(sizes), "noise": np.log([noise])})
 

@@ -14,6 +14,7 @@ from rsvr.core.fitting.auto.prior import is_plain
 from rsvr.core.fitting.auto.rounds import Rounds
 from rsvr.core.fitting.auto.screening import is_wide, useful_features
 from rsvr.core.fitting.auto.solving import Solver
+from rsvr.core.fitting.auto.thinning import thinned
 from rsvr.core.fitting.contract import Fit, Insight, Sample, Task
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.published import svr
@@ -35,6 +36,7 @@ def warm_up() -> None:
     kalman.kernel_sums(t, kalman.solve_whitened(*factor, t), wave[:2], wave[:2])
     Link(0.0, 1.0, 0.0, 1.0).inverse(t)
     lightening.warm_up()
+    thinned(np.eye(2), np.ones(2), np.arange(2) > 0, 1)
     term, points = np.zeros(1, np.int64), X[None].astype(np.float32)
     negative_log_likelihood(term, wave[:1], term + 1, points, t, wave)
 
@@ -52,10 +54,8 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
     sample = replace(sample, weights=weights / weight)
     scaled = params.model_copy(update={"C": params.C and params.C * weight})
     examined = spread_rows(len(sample), _MOST_EXAMINED)
-    few, columns = (
-        sample.take(examined),
-        np.arange(sample.X.shape[1]) if is_plain(params) else sample.features,
-    )
+    few = sample.take(examined)
+    columns = np.arange(sample.X.shape[1]) if is_plain(params) else sample.features
     done, refined = 0.02, 0.1 + 0.75 / (1 + len(sample) / _ROWS_WORTH_A_REFINEMENT)
     with serial_blas():
         beginning = first_trust.begin(few, scaled)

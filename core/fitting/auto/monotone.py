@@ -26,24 +26,22 @@ _MARGIN = 3.0  # in tolerances: a cut asks for a slight rise, so that its neighb
 
 def nearest_monotone(basis: Basis, free: Floats, trusted: Sample) -> Floats:
     """From the free coefficients."""
-    rng, tolerance = (
-        np.random.default_rng(0),
-        _TOLERANCE * min(robust_scale(trusted.y), np.std(trusted.y) or 1),
-    )
-    features = basis.features(_probes(trusted.X, _METRIC_ROWS, rng))
+    rng = np.random.default_rng(0)
+    tolerance = _TOLERANCE * min(robust_scale(trusted.y), np.std(trusted.y) or 1)
+    points = _probes(trusted.X, _METRIC_ROWS, rng)
+    # A few lie past the data, where a correction would otherwise be free to run wild.
+    beyond = points[: _METRIC_ROWS // 5]
+    beyond[::2] += rng.uniform(-0.5, 0.5, beyond[::2].shape) * np.ptp(trusted.X, axis=0)
+    beyond[1::2] *= rng.random(beyond[1::2].shape) ** 4
+    features = basis.features(points)
     weight = len(trusted) / _METRIC_ROWS / basis.noise
     metric = weight * features.T @ features + _SMOOTHNESS * basis.penalty()
     factor = cholesky(metric + np.diag(1e-12 * metric.diagonal()), lower=True, check_finite=False)
     coefficients, cuts, margins, clean = free, np.empty((0, len(free))), np.empty(0), 0
     for _ in range(_MOST_PASSES):
         function = basis.function(coefficients)
-        peaks, troughs, falls = (
-            np.concatenate(each)
-            for each in zip(
-                *(_worst_falls(function, trusted.X, *order, rng) for order in trusted.task.monotone.items()),
-                strict=True,
-            )
-        )
+        found = [_worst_falls(function, trusted.X, *order, rng) for order in trusted.task.monotone.items()]
+        peaks, troughs, falls = map(np.concatenate, zip(*found, strict=True))
         worst = np.argsort(-falls)[:_NEW_CUTS]
         worst = worst[falls[worst] > tolerance]
         clean = 0 if len(worst) else clean + 1
@@ -77,9 +75,8 @@ def _worst_falls(
     shares = rng.random((lines, _STEPS // 2 - 1))
     steps = [np.quantile(X[:5000, column], shares), low[column] + shares * (high - low)[column]]
     points = np.repeat(starts[:, None, :], _STEPS, axis=1)
-    points[:, :, column] = np.sort(np.hstack([*steps, np.full((lines, 2), [low[column], high[column]])]))[
-        :, ::sign
-    ]
+    ends = np.full((lines, 2), [low[column], high[column]])
+    points[:, :, column] = np.sort(np.hstack([*steps, ends]))[:, ::sign]
     values = function.predict(points.reshape(-1, X.shape[1])).reshape(lines, _STEPS)
     falls = np.maximum.accumulate(values, axis=1) - values
     troughs, each = falls.argmax(axis=1), np.arange(lines)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, spread_rows
+from rsvr.core.common.folds import earlier_origins
 from rsvr.core.fitting.auto.basis import Basis
 from rsvr.core.fitting.auto.drifting import Outlook, with_drift
 from rsvr.core.fitting.auto.equations import Equations
 from rsvr.core.fitting.contract import Sample
-from rsvr.core.fitting.folds import earlier_origins
 
 _MOST_LATER = 1000
 _FAVOUR = 4  # the power of its error by which a choice loses weight

@@ -47,8 +47,7 @@ class Placement:
             by_offsets = by_warped * (np.sqrt(rescale) / np.hypot(1, self._bend * self._offsets))
             by_rescale = np.einsum("ik,ik->k", by_warped, self._warped[:, self._chosen]) / rescale
             gradient["pivot"], gradient["bend"] = np.zeros((2, len(values["bend"])))
-            gradient["pivot"][self._chosen] = by_rescale * self._bend**2 * self._pivot - by_offsets.sum(
-                axis=0
-            )
+            by_pivots = by_rescale * self._bend**2 * self._pivot
+            gradient["pivot"][self._chosen] = by_pivots - by_offsets.sum(axis=0)
             gradient["bend"][self._chosen] = np.einsum("ik,ik->k", by_offsets, self._offsets) - by_rescale
         return gradient

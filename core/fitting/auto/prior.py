@@ -47,6 +47,7 @@ _NOISE = 0.02
 _FIRST_BEND = -0.7
 _DRIFT_AMPLITUDE, _FAST_STEPS, _SLOW_SHARE = 0.05, 10.0, 0.3
 _FORGETTING = 10  # spans of the log, after which the slowest drift has faded
+_IGNORED = -12.0
 _KEPT_NOISE = 0.2
 _LARGEST_SHIFT = 2.0  # in the log variance of the trusted targets; past it, what was learned is void
 
@@ -169,6 +170,12 @@ class Prior:
         kernels = self.kernels[:term] + self.kernels[term + 1 :]
         simpler = replace(self, kernels=kernels, values=values, means=means)
         return simpler if term else simpler.lacking("mixing")
+
+    def ignoring(self, feature: int) -> "Prior":
+        """This prior, with no kernel telling that feature's values apart."""
+        inverse_length = self.values["inverse_length"].copy()
+        inverse_length[:, feature] = _IGNORED
+        return self.moved({"inverse_length": inverse_length})
 
     def lacking(self, *groups: str) -> "Prior":
         """This prior, less some of the values that shape the features, the target or the drift."""

@@ -76,7 +76,8 @@ class Rounds:
                 tuned = self._tuned(prior, trust, round_, part)
                 prior = tuned.prior
             if round_ is ROUNDS[-1]:
-                prior = simplified(prior, tuned.likelihood, self.table_rows)
+                regions = 0 if is_plain(self.params) else len(trust.regions)
+                prior = simplified(prior, tuned.likelihood, self.table_rows, regions)
             losses.append(tuned.loss / len(tuned.likelihood))
             trust = self._judged(prior, trust, round_.is_strict)
         return prior, trust, losses

@@ -15,6 +15,7 @@ from rsvr.core.fitting.auto.prior import Prior
 _PRICE = 0.5  # in log likelihood, that each value must earn
 _LARGE = 60_000
 _ROUGH_PRICE = 0.025  # for each row, of a kernel that takes most rows for its centres
+_REGION_VALUES = 12  # its edges were chosen too
 _FEWEST_PRICED = 4  # chance alone gives one value a gain of 2 now and then
 _FEW_ROWS = 12  # among so many, it gives twice that
 _SHARP = 0.02  # of the target's variance: under such noise, a kernel's smoothness shows
@@ -23,12 +24,15 @@ _STEPS, _TOLERANCE = 20, 3e-4
 _SHAPES = (("drift", "rate"), ("bend", "pivot"), ("mixing",), ("skew",))
 
 
-def _price(values: int, rows: int) -> float:
+def _price(values: float, rows: int) -> float:
     return _PRICE * max(values, _FEWEST_PRICED) * (1 + _FEW_ROWS / rows)
 
 
-def simplified(prior: Prior, likelihood: Likelihood, rows: int) -> Prior:
-    """For a table of so many rows. A large one has the time to tune what is left of each trial."""
+def simplified(prior: Prior, likelihood: Likelihood, rows: int, regions: int) -> Prior:
+    """For a table of so many rows. A large one has the time to tune what is left of each trial.
+
+    The last `regions` features are indicators, which a smooth fit may turn out not to need.
+    """
     loss, width, is_large = likelihood.loss(prior)[0], prior.design.width, rows > _LARGE
     # A sample shows less of a rough kernel's worth than the whole table would.
     rough_price = _ROUGH_PRICE * len(likelihood) * min(len(likelihood) / rows, 1)
@@ -42,6 +46,8 @@ def simplified(prior: Prior, likelihood: Likelihood, rows: int) -> Prior:
         if simpler_loss < allowed:
             prior, loss = simpler, simpler_loss
 
+    for feature in range(width - regions, width):
+        consider(prior.ignoring(feature), _REGION_VALUES, False)
     for term in range(len(prior.kernels) - 2, 0, -1):  # the first and the linear one cost little
         simpler = prior.without(term)
         if prior.kernels[term].name == "exponential":  # it may be noise under another name

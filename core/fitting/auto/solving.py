@@ -104,10 +104,9 @@ class Solver:
         )
         posterior = Posterior(prior.inputs, kernels, LEVEL_VARIANCE * prior.unit**2, inverse, 0.0)
         usual = np.quantile(posterior.variance(few.X), 0.95)
-        left_out = (
-            np.median(process.leave_one_out(len(chosen))[1]) * prior.unit**2 * (len(chosen) == len(few))
-        )
-        return replace(posterior, usual_variance=float(max(usual, left_out, 0)))
+        if len(chosen) == len(few):
+            usual = max(usual, np.median(process.leave_one_out(len(chosen))[1]) * prior.unit**2)
+        return replace(posterior, usual_variance=float(max(usual, 0)))
 
     def _solve_exactly(self, sample: Sample, trust: Trust) -> tuple[Function, HeldOut]:
         # The rows that come last get leave-one-out predictions, so they should be a fair sample.
@@ -121,13 +120,11 @@ class Solver:
             basis = self._basis(len(self.known), _FEWEST_CENTRES)
             function = Equations.of(basis, self.known).function(self.known, self.outlook)
         used, predictions = trusted[checked], np.empty(len(checked))
-        predictions[~used] = with_drift(function, prior, self.known, self.outlook).predict(
-            sample.X[checked[~used]]
-        )
+        drifting = with_drift(function, prior, self.known, self.outlook)
+        predictions[~used] = drifting.predict(sample.X[checked[~used]])
         z = prior.transform(sample.y[checked[used]])
-        predictions[used] = prior.inverse(
-            z - (z - process.leave_one_out(int(used.sum()))[0]) * self._optimism()
-        )
+        errors = z - process.leave_one_out(int(used.sum()))[0]
+        predictions[used] = prior.inverse(z - errors * self._optimism())
         return self._finished(function, self.known), HeldOut(checked, predictions, ~used)
 
     def _optimism(self) -> float:

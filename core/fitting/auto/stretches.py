@@ -71,10 +71,8 @@ def find_stretches(X: Floats, errors: Floats, jumps: list[Jump]) -> tuple[list[S
 def _lasts(errors: Floats, first: int, size: float) -> bool:
     """Whether a jump stands out among the errors' slow wander too, and not only among their quick moves."""
     window = int(np.clip(len(errors) // 40, 5, _WINDOWS[-1] // 2)) * 2 + 1
-    before, after = (
-        np.median(errors[max(first - window, 0) : first]),
-        np.median(errors[first : first + window]),
-    )
+    before = np.median(errors[max(first - window, 0) : first])
+    after = np.median(errors[first : first + window])
     return bool(
         0.5 < (after - before) / size < 1.5
         and abs(after - before) > _LEAST_JUMP * median_steps(errors, window)[1]
@@ -162,6 +160,8 @@ def find_spells(y: Floats, step: float) -> list[Stretch]:
     repeats = y[1:] == y[:-1]
     long = [(first, end + 1) for first, end in runs(repeats) if end + 1 - first >= _SHORTEST_SPELL]
     changes = np.abs(np.diff(y))[~repeats]
+    if not len(changes):
+        return []
     spells = []
     for first, end in sorted(long, key=lambda ends: ends[0] - ends[1])[: 4 * _MOST_STRETCHES]:
         others = np.r_[: max(first - 1, 0), end : len(repeats)]

@@ -9,7 +9,7 @@ from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from rsvr.core.common.arrays import Floats, Indices, Mask
 from rsvr.core.common.jit import jit
 
-_PER_ROW, _PER_CENTRE = 0.01, 0.3  # of the squared error that may be added, in noise variances
+_PER_ROW, _PER_CENTRE = 0.01, 0.12  # of the squared error that may be added, in noise variances
 _LEAST_POWER = 1e-9
 
 

@@ -57,7 +57,7 @@ def test_a_dose_on_the_first_plateau_is_never_negative(assay):
 
 
 def test_it_undoes_predictions_and_their_intervals(assay):
-    targets = np.random.default_rng(0).uniform(35, 85, 300)
+    targets = np.random.default_rng(0).uniform(12, 85, 300)
     values, lower, upper = assay.inverse(targets, 0.8)
     assert assay.predict(values[:, None]) == pytest.approx(targets, abs=1e-3)
     assert assay.predict_interval(lower[:, None], 0.8)[:, 0] == pytest.approx(targets, abs=1e-3)
@@ -73,7 +73,7 @@ def test_a_target_that_is_taken_twice_is_refused():
     x = np.linspace(-2, 3, 40)
     model = RobustSVR().fit(x[:, None], x**2 + np.random.default_rng(0).normal(0, 0.02, 40))
     assert model.inverse(7).values == pytest.approx([7**0.5], abs=0.03)
-    with pytest.raises(InputError, match=r"target 1 in several places, from about -[01]\.\d* to about [01]"):
+    with pytest.raises(InputError, match=r"target 1 in several places, from about -[01]\.?\d* to about [01]"):
         model.inverse([7, 1])
 
 

@@ -15,6 +15,7 @@ from rsvr.core.fitting.auto.likelihood import Likelihood
 from rsvr.core.fitting.auto.placement import Placement
 from rsvr.core.fitting.auto.prior import Prior
 from rsvr.core.fitting.auto.process import Process, neighbourhoods
+from rsvr.core.fitting.auto.thinning import thinned
 from rsvr.core.fitting.contract import Sample, Task
 from rsvr.core.fitting.params import Params
 from rsvr.core.model.inputs import Region
@@ -93,10 +94,9 @@ def test_the_kalman_smoother_gives_the_drift_of_the_dense_process():
 
 def test_a_basis_of_every_row_agrees_with_the_exact_solution():
     prior, few = EVERYTHING.lacking("drift", "rate"), SAMPLE.take(slice(30))
-    equations = Equations(Basis.choose(prior, few.X, 30, 100))
-    equations.add(few, np.arange(30))
+    equations = Equations.of(Basis.choose(prior, few.X, 30, 100), few)
     np.testing.assert_allclose(
-        equations.function(few).predict(X), exact.solve(prior, few)[0].predict(X), atol=1e-3
+        equations.function(few, Outlook()).predict(X), exact.solve(prior, few)[0].predict(X), atol=1e-3
     )
 
 
@@ -104,3 +104,22 @@ def test_neighbourhoods_hold_every_row_once():
     groups = neighbourhoods(np.zeros((2, 103, 4)), 25)
     assert sorted(np.concatenate(groups)) == list(range(103))
     assert {len(group) for group in groups} <= {20, 21}
+
+
+def test_single_precision_gives_the_same_likelihood_and_gradient():
+    prior = EVERYTHING
+    points, z = Placement.of(prior, X).points, prior.transform(SAMPLE.y)
+    double, single = (
+        negative_log_likelihood(prior.codes, prior.amplitudes, prior.widths, each, z, np.full(60, 0.05))
+        for each in (points, points.astype(np.float32))
+    )
+    for exactly, roughly in zip(double, single, strict=True):
+        np.testing.assert_allclose(roughly, exactly, atol=1e-2 * np.abs(exactly).max())
+
+
+def test_thinning_keeps_the_columns_that_matter_and_refits_them():
+    rng = np.random.default_rng(2)
+    A, truth = rng.normal(size=(5000, 40)), np.r_[1, np.zeros(36), 2, -3, 0.5]
+    kept = thinned(A.T @ A, truth + rng.normal(0, 1e-3, 40), np.arange(40) > 1, 5000)
+    assert np.flatnonzero(kept).tolist() == [0, 1, 37, 38, 39]
+    np.testing.assert_allclose(kept, truth, atol=5e-3)

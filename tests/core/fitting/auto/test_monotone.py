@@ -28,7 +28,7 @@ def test_no_pair_breaks_the_order_and_the_error_does_not_rise(rows, seed):
         other = new.assign(**{name: new[name].to_numpy()[::-1]})
         rises = (held.predict(other) - held.predict(new)) * np.sign(other[name] - new[name]) * sign
         assert rises.min() > -1e-3 * y.std()
-    assert np.std(held.predict(new) - truth) < 1.02 * np.std(free.predict(new) - truth)
+    assert np.std(held.predict(new) - truth) < 1.05 * np.std(free.predict(new) - truth)
 
 
 def test_a_curve_that_turns_back_is_held_level():

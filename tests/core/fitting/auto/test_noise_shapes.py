@@ -145,3 +145,32 @@ def test_flagged_rows_carry_their_reasons_and_a_probability_that_agrees_with_the
     assert (verdicts.outlier == (verdicts.probability > 0.5)).all()
     assert verdicts.residual[10] == pytest.approx(15, abs=2)
     assert np.mean((verdicts.lower <= y) & (y <= verdicts.upper)) == pytest.approx(0.98, abs=0.01)
+
+
+@pytest.mark.parametrize(("levels", "decades", "seed"), [(8, 6, 20), (13, 6, 21), (9, 4, 22)])
+def test_a_dose_response_holds_between_doses_that_are_decades_apart(levels, decades, seed):
+    def response(dose):
+        return 100 / (1 + (dose / 3) ** 1.2)
+
+    steps = np.logspace(-decades / 2, decades / 2, 2 * levels - 1)
+    dose = np.repeat(steps[::2], 3)
+    y = response(dose) + np.random.default_rng(seed).normal(0, 2, len(dose))
+    y[len(y) // 2] += 40
+    model = fitted(dose, y)
+    assert np.flatnonzero(model.outliers_).tolist() == [len(y) // 2]
+    np.testing.assert_allclose(model.predict(column(steps)), response(steps), atol=6)
+
+
+def test_rain_on_a_third_of_the_days_is_no_fault():
+    rng = np.random.default_rng(23)
+    humidity = rng.uniform(size=800)
+    rain = (rng.random(800) < 0.1 + 0.5 * humidity) * rng.exponential(1 + 6 * humidity)
+    model = fitted(humidity, rain.round(1))
+    assert model.outliers_.mean() < 0.01
+    assert model.predict(column(humidity)).sum() == pytest.approx(rain.sum(), rel=0.1)
+
+
+def test_a_meter_that_counts_in_tens():
+    rng = np.random.default_rng(24)
+    x = rng.uniform(0, 10, 300)
+    assert not fitted(x, np.round(100 + 2 * x + rng.normal(0, 2, 300), -1)).outliers_.any()

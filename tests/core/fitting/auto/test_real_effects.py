@@ -139,3 +139,20 @@ def test_a_wild_feature_and_a_wild_weight_do_no_harm():
     wild, weights = X.copy(), np.where(np.arange(300) == 9, 1e6, 1)
     wild[5, 0] = 1e150
     assert np.mean(np.abs(RobustSVR().fit(wild, y, weights).predict(X) - truth)) < 0.05
+
+
+def test_a_step_of_three_noise_levels_is_placed_sharply_among_many_rows():
+    rng = np.random.default_rng(9)
+    X = rng.uniform(size=(3000, 3))
+    model = RobustSVR().fit(
+        X, 6 * np.sin(4 * X[:, 0]) * X[:, 1] + 3 * (X[:, 2] > 0.6) + rng.normal(size=3000)
+    )
+    assert np.diff(model.predict([[0.5, 0.5, 0.595], [0.5, 0.5, 0.605]])) == pytest.approx(3, abs=0.5)
+
+
+def test_an_outage_on_the_only_saturday_is_not_a_weekly_habit():
+    rng, time = np.random.default_rng(10), pd.date_range("2024-01-03", periods=1000, freq="10min")
+    load, is_out = rng.uniform(1, 10, 1000), (time.day_of_week == 5) & (time.hour > 3) & (time.hour < 20)
+    model = fitted(time=time, load=load, y=np.where(is_out, 0.5, 2 + load**1.5 + rng.normal(0, 0.3, 1000)))
+    assert model.outliers_[is_out].all()
+    assert at(model, time=[pd.Timestamp("2024-01-13 12:00")], load=[4.0]) == pytest.approx(10, abs=0.5)

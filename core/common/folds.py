@@ -10,10 +10,10 @@ _ORIGINS, _HORIZON = (0.5, 0.625, 0.75, 0.875), 1 / 3  # as shares of the rows
 _FEWEST_PAST = 3
 
 
-def shuffled_folds(count: int, enough: int) -> list[Indices]:
-    """Fifths of `count` rows, drawn at random but the same each time: as many as hold `enough` rows."""
-    folds = np.array_split(np.random.default_rng(0).permutation(count), min(FOLDS, count))
-    return folds[: -(-enough // len(folds[0]))]
+def shuffled_folds(count: int, enough: int, parts: int = FOLDS) -> list[Indices]:
+    """Parts of `count` rows, drawn at random but the same each time: as many as hold `enough` rows."""
+    folds = np.array_split(np.random.default_rng(0).permutation(count), min(parts, count))
+    return folds if enough >= count else folds[: -(-enough // len(folds[0]))]
 
 
 def earlier_origins(times: Floats) -> list[tuple[Mask, Indices]]:
