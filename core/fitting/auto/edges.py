@@ -16,7 +16,7 @@ from rsvr.core.model.inputs import Region
 
 _WINDOW, _MOST_STRAYS = 11, 3  # in rows, on each side and on both
 _LEAST_STEP = 4.0  # in deviations of the difference between two windows' medians
-_FAINT_WINDOWS, _LEAST_FAINT = 40, 6.0  # in deviations of the difference between two windows' means
+_FAINT_PARTS, _LEAST_FAINT = (40, 120), 5.0
 _MOST_EDGES = 4  # more are a fit that is too stiff
 _PERIODS = 3  # rows that follow each other share their faults, so a side must be seen this many times
 
@@ -44,18 +44,22 @@ def find_edges(sample: Sample, rows: Indices, errors: Floats) -> list[Edge]:
 
 def faint_edges(sample: Sample, rows: Indices, scores: Floats) -> list[Region]:
     """Steps that only many rows show, by the scores of a fit that has taken all that is smooth."""
-    window, found = len(rows) // _FAINT_WINDOWS, []
-    for column in sample.features if window >= _WINDOW else ():
+    windows, found = [len(rows) // parts for parts in _FAINT_PARTS if len(rows) >= _WINDOW * parts], []
+    for column in sample.features if windows else ():
         order = rows[np.argsort(sample.X[rows, column], kind="stable")]
         values, sums = sample.X[order, column], np.r_[0, np.cumsum(np.clip(scores[order], -4, 4))]
-        steps = (sums[2 * window :] - 2 * sums[window:-window] + sums[: -2 * window]) / np.sqrt(2 * window)
-        sizes = np.abs(steps) * (np.diff(values)[window - 1 : len(values) - window] > 0)
-        place = int(sizes.argmax()) + window
-        is_fine = np.count_nonzero(np.diff(values)) > 2 * _FAINT_WINDOWS
-        stands_out = sizes.max() > _LEAST_FAINT * max(error_scale(steps), 1)
-        if is_fine and stands_out and _recurs(sample, order, place):
-            found.append(_past(column, values, place))
+        if np.count_nonzero(np.diff(values)) > _FAINT_PARTS[-1]:
+            size, place = max(_largest_step(values, sums, window) for window in windows)
+            if size > _LEAST_FAINT and _recurs(sample, order, place):
+                found.append(_past(column, values, place))
     return found[:_MOST_EDGES]
+
+
+def _largest_step(values: Floats, sums: Floats, window: int) -> tuple[float, int]:
+    """Between two windows' means, in deviations of such a step; and the place after it."""
+    steps = (sums[2 * window :] - 2 * sums[window:-window] + sums[: -2 * window]) / np.sqrt(2 * window)
+    sizes = np.abs(steps) * (np.diff(values)[window - 1 : len(values) - window] > 0)
+    return float(sizes.max() / max(error_scale(steps), 1)), int(sizes.argmax()) + window
 
 
 def _recurs(sample: Sample, order: Indices, place: int) -> bool:

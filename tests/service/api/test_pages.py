@@ -314,7 +314,10 @@ def test_from_a_file_to_its_report_on_a_phone(visit, server):
     assert page.locator("#worst tbody tr").count() > 0
     assert (overprinted(page), fits_the_screen(page)) == ([], True)
     page.locator("a.brand").click()
-    expect(page.get_by_role("link", name="penguins_raw")).to_be_visible()
+    expect(page.get_by_role("heading", name="Models")).to_be_visible()
+    while not page.get_by_role("link", name="penguins_raw").count():  # other tests' models may come first
+        with page.expect_navigation():
+            page.get_by_role("link", name="Next").click()
 
 
 def test_a_refusal_is_shown_as_text_and_can_be_mended(visit, server):
