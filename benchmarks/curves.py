@@ -60,7 +60,7 @@ def curve(shape: str, fault: str, rows: int, noise: float, seed: int) -> Case:
 
 
 def pump() -> Case:
-    """The README's example. Which of its rows are wrong is not marked."""
+    """The bundled pump. Which of its rows are wrong is not marked."""
     path = Path(__file__).parents[1] / "examples" / "data" / "pump.csv"
     flow, power = np.loadtxt(path, delimiter=",", skiprows=1, unpack=True)
     grid = np.linspace(flow.min(), flow.max(), 200)

@@ -1,47 +1,33 @@
-"""Draw the README's picture: python examples/draw_result.py docs/images/result.png"""
+"""Draw the README's picture, from the files of make_office_log.py: python draw_result.py result.png"""
 
 import sys
-from pathlib import Path
 
-import numpy as np
-from make_pump_data import true_power
+import polars as pl
+from matplotlib.dates import DateFormatter
 from matplotlib.figure import Figure
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVR
 
 from rsvr import RobustSVR
 
-BLUE, ORANGE, GREY, INK = "#0b62d6", "#d9480f", "#64748b", "#17202b"
-FAULTS = {
-    "a stuck meter": (75, 6.3),
-    "a shifted run": (72, 20.2),
-    "dropouts": (55, 0.8),
-}
+BLUE, ORANGE, INK = "#0b62d6", "#d9480f", "#17202b"
 
-flow, power = np.loadtxt(Path(__file__).parent / "data/pump.csv", delimiter=",", skiprows=1, unpack=True)
-grid = np.linspace(flow.min(), flow.max(), 300)
-model = RobustSVR().fit(flow[:, None], power)
-flagged, ours = model.outliers_, model.predict(grid[:, None])
-plain = make_pipeline(StandardScaler(), SVR()).fit(flow[:, None], power).predict(grid[:, None])
+past, week = (pl.read_csv(f"{name}.csv", try_parse_dates=True) for name in ("baseline", "week"))
+model = RobustSVR().fit(past, "kwh")
+verdicts, (lower, upper) = model.judge(week, "kwh"), model.predict_interval(week).T
+time, kwh, flagged = week["time"].to_numpy(), week["kwh"].to_numpy(), verdicts.outlier
 
-
-def miss(curve: np.ndarray) -> str:
-    """The RMSE from the curve that the readings were drawn from."""
-    return f"{np.sqrt(np.mean((curve - true_power(grid)) ** 2)):.2f} kW"
-
-
-figure = Figure(figsize=(9, 4), dpi=180, layout="constrained")
+figure = Figure(figsize=(9, 3.4), dpi=180, layout="constrained")
 axes = figure.subplots()
-axes.plot(grid, ours, color=BLUE, linewidth=2, label=f"rsvr: {miss(ours)} from the true curve")
-axes.plot(grid, plain, "--", color=INK, linewidth=1.4, label=f"scikit-learn's default SVR: {miss(plain)}")
-lower, upper = model.predict_interval(grid[:, None], 0.9).T
-axes.fill_between(grid, lower, upper, color=BLUE, alpha=0.16, linewidth=0, label="rsvr's 90% interval")
-axes.scatter(flow[~flagged], power[~flagged], 9, GREY, alpha=0.5, linewidths=0)
-axes.scatter(flow[flagged], power[flagged], 11, ORANGE, linewidths=0, label=f"{flagged.sum()} rows flagged")
-for fault, place in FAULTS.items():
-    axes.annotate(fault, place, color=ORANGE, fontsize=9, ha="center")
-axes.set(xlabel="flow", ylabel="power_kw")
+axes.plot(time, verdicts.prediction, color=BLUE, linewidth=1.5, label="expected from the ten weeks before")
+axes.fill_between(time, lower, upper, color=BLUE, alpha=0.18, linewidth=0, label="90% interval")
+axes.scatter(time[~flagged], kwh[~flagged], 7, INK, linewidths=0, label="measured")
+axes.scatter(time[flagged], kwh[flagged], 11, ORANGE, linewidths=0, label="flagged")
+for event in verdicts.events:
+    first, last = time[[event.first_row, event.last_row]]
+    axes.axvspan(first, last, color=ORANGE, alpha=0.08, linewidth=0)
+    words = f"{event.reason} for {event.rows} hours: {event.excess:+,.0f} kWh"
+    axes.annotate(words, (first + (last - first) / 2, lower.min() - 3), color=ORANGE, ha="center", fontsize=9)
+axes.set(ylabel="kWh", ylim=(lower.min() - 6, None))
+axes.xaxis.set_major_formatter(DateFormatter("%a %d %b"))
 axes.spines[["top", "right"]].set_visible(False)
-axes.legend(frameon=False, loc="upper left", fontsize=9)
+figure.legend(frameon=False, loc="outside upper center", ncols=4, fontsize=9)
 figure.savefig(sys.argv[1])

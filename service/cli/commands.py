@@ -12,6 +12,7 @@ from rsvr.core.tables.read_options import ReadOptions
 from rsvr.service.cli.exits import plain_errors
 from rsvr.service.cli.files import STANDARD
 from rsvr.service.cli.flags import only_one, parse_bounds, parse_pairs, with_reading_options
+from rsvr.service.cli.garbage import collect_as_usual
 
 if TYPE_CHECKING:
     from rsvr.service.cli.remote import ServedModel
@@ -56,6 +57,7 @@ def serve(
     from rsvr.service import server
     from rsvr.service.settings import Settings
 
+    collect_as_usual()
     server.serve(Settings(), host, port, worker)
 
 
@@ -66,6 +68,7 @@ def worker() -> None:
     from rsvr.service.jobs.worker import run_worker
     from rsvr.service.settings import Settings
 
+    collect_as_usual()
     run_worker(Settings())
 
 

@@ -22,11 +22,13 @@ def _warm_up() -> None:
     # polars sizes its pool once, so it gets the share that a fit can always count on.
     os.environ["POLARS_MAX_THREADS"] = str(max(1, cpu_quota() // CAPACITY))
 
+    gc.disable()  # imports make many objects and no garbage
     import rsvr.service.jobs.fit_loop  # noqa: F401
     from rsvr.core.training import warm_up
 
     warm_up()
     gc.freeze()  # Otherwise each child's collector would copy the pages that they share.
+    gc.enable()
 
 
 def _prepare() -> None:

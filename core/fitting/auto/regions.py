@@ -8,7 +8,7 @@ from math import log
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import hypergeom
+from scipy.special import gammaln
 
 from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask
 from rsvr.core.common.jit import jit
@@ -132,12 +132,20 @@ def _is_beyond_chance(values: Floats, edged: Indices, inside: Mask, suspects: Ma
         is_two_sided = ranks[inside].min() > 0 and ranks[inside].max() < len(distinct) - 1
         price += log(2 * len(values) * len(distinct) * (min(len(distinct), hits) if is_two_sided else 1))
     around = others[np.argsort(distances, kind="stable")[: max(_SURROUNDINGS * hits, 30)]]
-    # Fisher's exact test, against all the other rows and against those just around.
-    chances = [
-        hypergeom.logsf(hits - 1, hits + misses + len(rows), hits + suspects[rows].sum(), hits + misses)
-        for rows in (others, around)
-    ]
-    return bool(-chances[0] > price and -chances[1] > price / 2)
+    overall, nearby = (_fisher_log_chance(hits, misses, suspects[rows]) for rows in (others, around))
+    return bool(-overall > price and -nearby > price / 2)
+
+
+def _fisher_log_chance(hits: int, misses: int, outside: Mask) -> float:
+    """Fisher's exact test: that a box of this many rows holds so many of the suspects, or more."""
+    drawn, suspects = hits + misses, hits + int(outside.sum())
+    rows, counts = drawn + len(outside), np.arange(hits, min(drawn, suspects) + 1)
+    ways = _log_choose(suspects, counts) + _log_choose(rows - suspects, drawn - counts)
+    return float(np.logaddexp.reduce(ways) - _log_choose(rows, drawn))
+
+
+def _log_choose(count: int, chosen: Indices | int) -> Floats:
+    return np.asarray(gammaln(count + 1) - gammaln(chosen + 1) - gammaln(count - chosen + 1))
 
 
 def _returns(rows: Mask, trusted: Mask) -> int:

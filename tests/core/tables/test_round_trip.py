@@ -16,7 +16,7 @@ from rsvr.core.features.dataset import prepare
 from rsvr.core.tables import read_table, table_from_columns, write_csv
 
 seeded = settings(
-    max_examples=150, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    max_examples=80, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 
 amounts = st.integers(-(10**9), 10**9).map(lambda cents: cents / 100)

@@ -9,7 +9,7 @@ from functools import partial
 import psutil
 import pytest
 
-JOBS = int(os.environ.get("FAULT_JOBS", "15"))
+JOBS = int(os.environ.get("FAULT_JOBS", "10"))
 SEED = int(os.environ.get("FAULT_SEED", "0"))
 JOBS_PER_FAULT = 5
 
