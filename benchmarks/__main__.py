@@ -13,19 +13,8 @@ from pathlib import Path
 import psutil
 from llvmlite.binding import get_host_cpu_name
 
-MODULES = (
-    "accuracy",
-    "small_tables",
-    "logs",
-    "robustness",
-    "refinement",
-    "speed",
-    "scale",
-    "svr",
-    "reading",
-    "serving",
-    "interfaces",
-)
+UNTIMED = ("small_tables", "refinement", "robustness", "logs")
+MODULES = (*UNTIMED, "speed", "accuracy", "scale", "serving", "interfaces", "svr", "reading")
 
 
 def hardware() -> str:

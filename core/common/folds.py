@@ -6,7 +6,7 @@ from rsvr.core.common.arrays import Floats, Indices, Mask
 
 FOLDS = 5
 
-_ORIGINS, _HORIZON = (0.5, 0.625, 0.75, 0.875), 1 / 3  # as shares of the rows
+_ORIGINS, _HORIZON = (0.5, 0.625, 0.75, 0.875), 0.42  # as shares of the rows
 _FEWEST_PAST = 3
 
 
@@ -19,7 +19,7 @@ def shuffled_folds(count: int, enough: int, parts: int = FOLDS) -> list[Indices]
 def earlier_origins(times: Floats) -> list[tuple[Mask, Indices]]:
     """Rolling-origin evaluation (Tashman, 2000): the rows up to each of four moments, and those that follow.
 
-    Each origin looks ahead by up to a third of the rows, as a model that is refitted now and then does.
+    Each looks ahead by up to about two fifths of the rows, as a model that is refitted now and then does.
     """
     ordered = np.sort(times)
 

@@ -16,10 +16,10 @@ _MOST_GAPS = 1000
 _FARTHEST = 1e6  # in spans of the log
 _BINS = 4
 _MOST_CHANGES = 10_000
-_PARTS, _SHORTEST_PART, _BIAS_FACTOR = 2, 8, 1.2
+_PARTS, _SHORTEST_PART, _BIAS_FACTOR = 2, 8, 1.35
 _GROWTH_KEPT, _STEEPEST, _BEYOND = 0.7, 2.0, 3.0
-_DEGREES, _THRESHOLD = 6.0, 4.5
-_INDEPENDENT_DEGREES, _INDEPENDENT_THRESHOLD = 30.0, 5.0
+_DEGREES, _INDEPENDENT_DEGREES = 6.0, 30.0
+_THRESHOLD = 5.0
 
 
 def horizons_of(times: Floats) -> Curve:
@@ -103,9 +103,8 @@ def persistence_of(
     own, pooled = (
         _mean_sizes([pulls[rows] for rows in each], size, fitted_rows) for each in (within, across)
     )
-    if within:
-        return Persistence(own, pooled, _DEGREES, _THRESHOLD)
-    return Persistence(own, pooled, min(_INDEPENDENT_DEGREES, max(len(sound) - 2, 2)), _INDEPENDENT_THRESHOLD)
+    degrees = _DEGREES if within else min(_INDEPENDENT_DEGREES, max(len(sound) - 2, 2))
+    return Persistence(own, pooled, degrees, _THRESHOLD)
 
 
 def _mean_sizes(sequences: list[Floats], size: float, fitted_rows: int) -> Curve:

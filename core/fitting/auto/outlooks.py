@@ -13,7 +13,7 @@ from rsvr.core.fitting.contract import Sample
 
 _MOST_LATER = 1000
 _FAVOUR = 4  # the power of its error by which a choice loses weight
-_TREND_RATIOS = (0.4, 0.6)  # of its bias to a level forecast's: a trend counts whole, and not at all
+_TREND_RATIOS = (0.42, 0.52)  # of its bias to a level forecast's: a trend counts whole, and not at all
 
 
 class Origin(NamedTuple):

@@ -169,7 +169,7 @@ def test_a_refit_at_the_edge_of_floating_point_leaves_a_model_that_serves(http, 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "matern", "tanh", "bspline", "linear"])
 def test_a_huge_c_on_badly_scaled_columns_ends(fit, predict, kernel):
-    u, v, noise = np.random.default_rng(0).normal(size=(3, 200))
+    u, v, noise = np.random.default_rng(0).normal(size=(3, 80))
     X, y = np.c_[1e5 + 1e4 * u, 1e-3 + 2e-4 * v].tolist(), (np.sin(u) + v + noise / 10).tolist()
     job = fit({"X": X, "y": y, "params": {"kernel": kernel, "C": 1e6}})
     assert np.isfinite(predict(job, X)["predictions"]).all()

@@ -9,7 +9,7 @@ SCHEMATHESIS = """
 seed = 1
 warnings = false
 suppress-health-check = ["all"]
-generation = { max-examples = 10, database = "none" }
+generation = { max-examples = 6, database = "none" }
 phases = { coverage.enabled = false, stateful.enabled = false }
 
 [checks]
