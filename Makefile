@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 VENV ?= .venv
+BYTECODE ?= --compile-bytecode
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
 LINKED := $(patsubst %,src/rsvr/%/__init__.py,core service migrations)
@@ -46,7 +47,7 @@ $(LINKED): src/rsvr/%/__init__.py:
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/uv $(LINKED)
 	@echo "Installing rsvr into $(VENV)"
-	@$(INSTALL) --compile-bytecode --editable ".[onnx]"
+	@$(INSTALL) $(BYTECODE) --editable ".[onnx]"
 	@touch $@
 
 $(VENV)/.group-%: $(VENV)/.installed

@@ -102,7 +102,8 @@ class Basis:
 
     def function(self, coefficients: Floats) -> Function:
         *pieces, bias = np.split(coefficients, np.cumsum([len(part.penalty) for part in self.parts]))
-        return self.prior.function(list(map(Part.weighted, self.parts, pieces)), bias[0])
+        networks = list(map(Part.weighted, self.parts, pieces))
+        return self.prior.function([each for each in networks if each.centre_count] or networks[:1], bias[0])
 
 
 def _ranked(kernel: Kernel, points: Floats, tolerance: float, most: int) -> tuple[Indices, Floats]:

@@ -30,7 +30,7 @@ class Edge(NamedTuple):
 def find_edges(sample: Sample, rows: Indices, errors: Floats) -> list[Edge]:
     """Among these rows, by the errors of a smooth fit."""
     edges = []
-    for column in sample.features:
+    for column in sample.features if len(rows) > 4 * _WINDOW else ():
         order = rows[np.argsort(sample.X[rows, column], kind="stable")]
         order = np.pad(order, _WINDOW // 2, "symmetric")  # half a window will do at either end
         values = sample.X[order, column]

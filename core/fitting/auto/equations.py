@@ -90,10 +90,8 @@ class Equations:
 
         A trend is solved for with them, so that a season does not take it up, and is then left to the drift.
         """
-        factors = self._left.copy()
-        for factor in factors:
-            factor.flat[:: len(factor) + 1] *= 1 + 1e-13
-            factor[-1, -1] *= 1 if outlook.has_trend else 1e12
+        factors = self._precisions()
+        factors[:, -1, -1] *= 1 if outlook.has_trend else 1e12
         solutions, share = list(map(factorise_and_solve, factors, self._right)), outlook.ordinary_share
         return np.append((share * solutions[0] + (1 - share) * solutions[-1])[:-1], 0)
 
@@ -103,5 +101,12 @@ class Equations:
         if trusted.task.monotone:
             coefficients = nearest_monotone(self.basis, coefficients, trusted)
         elif self._rows > _FEWEST_THINNED and not self.basis.prior.clock:
-            coefficients = thinned(self._left[0], coefficients, self.basis.optional(), self._rows)
+            coefficients = thinned(self._precisions()[0], coefficients, self.basis.optional(), self._rows)
         return self.basis.function(coefficients)
+
+    def _precisions(self) -> Floats:
+        """Copies that stay positive definite, whatever the rounding of the sums."""
+        copies = self._left.copy()
+        for each in copies:
+            each.flat[:: len(each) + 1] *= 1 + 1e-13
+        return copies
