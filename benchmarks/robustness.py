@@ -1,5 +1,6 @@
 """`auto` on other kinds of fault: made-up tables beside the peers, and real ones with their own faults."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from benchmarks.papers import SINC
 from benchmarks.peers import PEERS
 from rsvr import RobustSVR
 from rsvr.core.common.arrays import Floats
+from rsvr.core.estimators import FitWarning
 
 
 def made_up(name: str) -> list[object]:
@@ -54,6 +56,7 @@ def sinc() -> str:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", FitWarning)
     folder = data_folder()
     print_table(
         "RMSE against the true curve, in its standard deviations",

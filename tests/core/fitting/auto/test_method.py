@@ -7,6 +7,9 @@ from benchmarks.cases import friedman, load_case, spoil
 from benchmarks.faults import FAULTS
 from benchmarks.papers import SINC
 from rsvr import RobustSVR
+from rsvr.core.common.progress import silent
+from rsvr.core.fitting.auto.screening import useful_features
+from rsvr.core.fitting.contract import Sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::rsvr.core.estimators.FitWarning")
 
@@ -170,3 +173,10 @@ def test_a_wide_table_is_screened_and_still_takes_every_column():
     assert case.error(model.predict(case.X_test)) < 0.15
     relevance = model.model_.summary.metrics.relevance
     assert set(sorted(relevance, key=relevance.get)[-5:]) == {"x0", "x1", "x2", "x3", "x4"}
+
+
+def test_screening_keeps_a_u_shaped_effect_among_many_idle_columns():
+    case = friedman(1000, 150, spoiled=0)
+    kept = useful_features(Sample(case.X, case.y, np.ones(1000)), np.arange(150), silent)
+    assert kept[:5].tolist() == [0, 1, 2, 3, 4]
+    assert len(kept) <= 32
