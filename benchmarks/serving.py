@@ -13,6 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -42,6 +43,13 @@ QUERY = "/predict?" + urlencode(dict(zip(NAMES, ROW, strict=True)))
 INFER = "/v2/models/default/infer"
 TENSOR = {"name": "x", "shape": [1, len(ROW)], "datatype": "FP64"}
 ONE_ROW = {"inputs": [{**TENSOR, "data": ROW}]}
+LOG = pl.DataFrame({"x0": CASE.X[:, 0], "x1": CASE.X[:, 1], "y": CASE.y}).with_columns(
+    time=pl.from_epoch(1_700_000_000 + 3600 * pl.int_range(CENTRES)).dt.to_string("%Y-%m-%dT%H:%M:%S"),
+    mode=pl.format("mode{}", pl.int_range(CENTRES) % 5),
+)
+LOG_ROW = urlencode(
+    {"time": "2024-01-05T10:00:00", "mode": "mode1", "x0": ROW[0], "x1": ROW[1], "interval": 0.9}
+)
 
 
 def as_json(body: object) -> dict[str, Any]:
@@ -64,6 +72,7 @@ def request_rates(ours: httpx.Client, folder: Path, mlserver: Path | None, secon
     with launch.plain(folder) as plain:
         rows.append(("FastAPI calling scikit-learn", run_wrk(plain, QUERY, seconds)))
         rows.append(("FastAPI, an empty route", run_wrk(plain, "/empty", seconds)))
+        beside_the_peer(ours, plain, seconds)
     if mlserver:
         with launch.mlserver(folder, mlserver) as peer:
             rows.append(("MLServer, v2 infer", run_wrk(peer, INFER, seconds, ONE_ROW)))
@@ -73,6 +82,26 @@ def request_rates(ours: httpx.Client, folder: Path, mlserver: Path | None, secon
         [(name, load.rate, load.p99, query.rate / load.rate) for name, load in rows],
     )
     return query
+
+
+def beside_the_peer(ours: httpx.Client, plain: httpx.Client, seconds: int) -> None:
+    """Requests that arrive together are predicted together, so a lone client is measured too."""
+    queries = {
+        "10 numbers": (QUERY, QUERY),
+        "a time, a category, 2 numbers, an interval": (f"/predict?model=log&{LOG_ROW}", f"/log?{LOG_ROW}"),
+    }
+    results = []
+    for (name, paths), connections in product(queries.items(), (16, 1)):
+        own, peer = (
+            run_wrk(http, path, seconds, connections=connections).rate
+            for http, path in zip((ours, plain), paths, strict=True)
+        )
+        results.append((name, connections, own, peer, own / peer))
+    print_table(
+        "GET /predict beside FastAPI calling scikit-learn, in requests/s",
+        ["query", "connections", "ours", "peer", "ours / peer"],
+        results,
+    )
 
 
 def during_a_fit(ours: httpx.Client, idle: Load, rows: int, seconds: int) -> None:
@@ -196,8 +225,10 @@ def main() -> None:
     options = parser.parse_known_args()[0]
     with tempfile.TemporaryDirectory() as name, launch.rsvr(folder := Path(name)) as ours:
         np.savez(folder / "rows.npz", X=CASE.X, y=CASE.y)
-        svr = {"X": CASE.X, "y": CASE.y, "method": "svr", "params": {"tau": TAU, "C": C, "epsilon": 0}}
-        post(ours, "/fit?wait=600", as_json(svr))
+        LOG.write_csv(folder / "log.csv")
+        svr = {"method": "svr", "params": {"tau": TAU, "C": C, "epsilon": 0}}
+        post(ours, "/fit?wait=600", as_json({"X": CASE.X, "y": CASE.y, **svr}))
+        post(ours, "/fit?name=log&target=y&wait=600", as_json({"rows": LOG.to_dicts(), **svr}))
         idle = request_rates(ours, folder, options.mlserver, options.seconds)
         small_fit(ours)
         large_batch(ours, options.rows)

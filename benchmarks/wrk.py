@@ -1,4 +1,4 @@
-"""Load from wrk, on 16 connections."""
+"""Load from wrk."""
 
 import json
 import subprocess
@@ -26,21 +26,11 @@ class Load:
     """Milliseconds."""
 
 
-def run_wrk(http: httpx.Client, path: str, seconds: int, body: object = None) -> Load:
+def run_wrk(http: httpx.Client, path: str, seconds: int, body: object = None, connections: int = 16) -> Load:
     """GET, or POST `body` as JSON. Any failed request is an error, since refusals are fast."""
     request = http.build_request("GET" if body is None else "POST", path, json=body)
     http.send(request).raise_for_status()
-    command = [
-        "wrk",
-        "--threads",
-        "1",
-        "--connections",
-        "16",
-        "--duration",
-        f"{seconds}s",
-        "--timeout",
-        "60s",
-    ]
+    command = f"wrk --threads 1 --connections {connections} --duration {seconds}s --timeout 60s".split()
     for name in ("Authorization", "Content-Type"):
         if name in request.headers:
             command += ["--header", f"{name}: {request.headers[name]}"]

@@ -115,9 +115,15 @@ class Encoding(BaseModel):
 
     def encode_cells(self, cells: Mapping[str, Sequence[Any]], options: ReadOptions = INFER) -> Encoded:
         """As `encode`, but in microseconds for a few rows of plainly written cells."""
+        return self.encode_plain(cells, options) or self.encode(table_from_columns(cells, options))
+
+    def encode_plain(
+        self, cells: Mapping[str, Sequence[Any]], options: ReadOptions = INFER
+    ) -> Encoded | None:
+        """None unless every cell can be read by itself."""
         values = self._read_plain(cells, _NO_FILE if options is INFER else Source(options=options))
         if values is None:
-            return self.encode(table_from_columns(cells, options))
+            return None
         parts: list[Any] = []
         unseen = np.zeros(len(values[0]), dtype=np.bool_)
         for column, plain in zip(self.columns, values, strict=True):

@@ -35,7 +35,7 @@ class Widening:
 
     def at(self, X: Floats, remoteness: Floats) -> Floats:
         widening = self.per_remoteness * np.minimum(remoteness, _MOST_REMOTE)
-        if self.posterior is not None and len(remote := np.flatnonzero(remoteness)):
+        if self.posterior is not None and len(remote := remoteness.nonzero()[0]):
             widening[remote] += self.posterior.excess_deviation(X[remote])
         return widening
 
@@ -139,10 +139,13 @@ class Judge:
             new = rows.unseen if strangers.are_unseen else left
             laws.append((strangers.noise, new, ones, widening * (not strangers.are_unseen)))
         for noise, wanted, growth, added in reversed(laws):
-            chosen, left = wanted & left, left & ~wanted
-            if chosen.any():
+            if rows_taken := np.count_nonzero(taken := wanted & left):
+                chosen = slice(None) if rows_taken == len(X) else taken  # a slice copies nothing
                 levels = growth[chosen] * noise.level(X[chosen], predictions[chosen])
                 yield noise, chosen, np.hypot(levels, added[chosen])
+                if rows_taken == len(X):
+                    return
+                left = left & ~wanted
 
 
 def bounds_of(

@@ -8,6 +8,9 @@ from rsvr.core.common.arrays import Floats, require_shape
 from rsvr.core.model.inputs import Inputs
 from rsvr.core.model.network import Network
 
+FEW_ROWS = 64
+"""Up to here, a row's variance has the same bits whatever rows come with it."""
+
 
 @dataclass(frozen=True)
 class Posterior:
@@ -37,7 +40,9 @@ class Posterior:
             points = each.place(inputs)
             prior += each.weights[0] * each.kernel.diagonal(points)
             cross += each.weights[0] * each.kernel.matrix(points, each.columns.T)
-        explained = cross @ self.inverse_factor.T
+        # BLAS rounds a product of matrices in another way than it does each row's.
+        factor = self.inverse_factor.T
+        explained = cross @ factor if len(X) > FEW_ROWS else (cross[:, None] @ factor)[:, 0]
         return np.asarray(prior - np.einsum("ij,ij->i", explained, explained))
 
     def excess_deviation(self, X: Floats) -> Floats:

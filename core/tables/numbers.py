@@ -62,6 +62,7 @@ _PLAIN = {
 }
 _EDGES = " \t%$€£"
 _SAMPLE = 100
+_HUGE = 1e300
 _HABIT = 3  # the uses that make a sign the column's own
 
 
@@ -140,8 +141,10 @@ def read_plain_numbers(cells: Sequence[Any], source: Source, trained: Notation) 
     if mark is None:
         return None
     values, is_plain = [], _PLAIN[mark]
-    if len(cells) > 5 and mark == "." and {*map(type, cells)} == {str} and all(map(is_plain, cells)):
-        return [*map(float, cells)]
+    if len(cells) > 5 and mark == ".":
+        kinds = {*map(type, cells)}
+        if all(map(is_plain, cells)) if kinds == {str} else kinds == {float} and sum(map(abs, cells)) < _HUGE:
+            return [*map(float, cells)]
     for cell in cells:
         if type(cell) is str:
             if is_plain(cell):
@@ -152,7 +155,7 @@ def read_plain_numbers(cells: Sequence[Any], source: Source, trained: Notation) 
                 return None
         elif cell is None or (type(cell) is float and math.isnan(cell)):
             values.append(math.nan)
-        elif mark == "." and type(cell) in (float, int) and -1e300 < cell < 1e300:
+        elif mark == "." and type(cell) in (float, int) and -_HUGE < cell < _HUGE:
             values.append(float(cell))
         else:
             return None

@@ -26,6 +26,10 @@ def backend_of(request: Request) -> Backend:
     return backend
 
 
+def query_of(request: Request) -> list[tuple[str, str]]:
+    return request.query_params.multi_items() if request.scope["query_string"] else []
+
+
 async def _backend(request: Request) -> Backend:  # FastAPI would give a plain function a thread
     return backend_of(request)
 

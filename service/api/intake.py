@@ -4,7 +4,7 @@ import pkgutil
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import ClassVar, Generic, Self, TypeVar
 
 from pydantic import BaseModel
@@ -16,7 +16,7 @@ from rsvr.core.tables.read_options import INFER
 from rsvr.core.tables.reading import is_packed
 from rsvr.service.api.bodies import RequestBody
 from rsvr.service.api.budget import Claim, claim_of
-from rsvr.service.api.dependencies import backend_of
+from rsvr.service.api.dependencies import backend_of, query_of
 from rsvr.service.api.receiving import Received
 from rsvr.service.api.request_options import Options, validate
 from rsvr.service.api.sent_rows import SentRows
@@ -91,22 +91,27 @@ class Intake(Generic[Sent]):
 
     async def answer(self, loaded: Loaded, work: Callable[[inference.Rows], Result]) -> Result:
         """`work` on the rows, under the model's names for them, with the memory for that claimed."""
+        return await inference.compute(loaded, self.size, lambda: work(self._bound(loaded)))
+
+    async def predict(
+        self, loaded: Loaded, interval: float | None, reply: Callable[[inference.Outputs], Result]
+    ) -> Result:
+        bind = partial(self._bound, loaded)
+        return await inference.predict(loaded, self.size, bind, interval, self.sent.reading, reply)
+
+    def _bound(self, loaded: Loaded) -> inference.Rows:
         encoding, cells = loaded.model.encoding, self.rows.cells
-
-        def claim_and_work() -> Result:
-            # The cells are read to numbers, and those are encoded.
-            numbers = len(self.rows) * (8 * (len(encoding.columns) + encoding.width) + _RESULT_BYTES)
-            as_sent = cells.nbytes if self.size > SMALL_BYTES and isinstance(cells, Table) else 0
-            self.claim.add(numbers + as_sent)
-            return work(self.rows.bound(encoding, self.sent.reading))
-
-        return await inference.compute(loaded, self.size, claim_and_work)
+        # The cells are read to numbers, and those are encoded.
+        numbers = len(self.rows) * (8 * (len(encoding.columns) + encoding.width) + _RESULT_BYTES)
+        as_sent = cells.nbytes if self.size > SMALL_BYTES and isinstance(cells, Table) else 0
+        self.claim.add(numbers + as_sent)
+        return self.rows.bound(encoding, self.sent.reading)
 
 
 async def read_rows(request: Request, schema: type[Sent]) -> Intake[Sent]:
     limits, claim = backend_of(request).settings.limits, claim_of(request)
-    if request.scope["query_string"] and issubclass(schema, Options):  # before a large body is received
-        validate(schema, query_options(request.query_params.multi_items(), schema))
+    if (query := query_of(request)) and issubclass(schema, Options):  # before a large body is received
+        validate(schema, query_options(query, schema))
     async with Received(request) as received:
         with suppress(TooLargeError):  # Then a reader decides, by the real limits.
             body = received.open(tight := tightened(limits))

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import listing
 from rsvr.core.tables import Limits, table_from_array
-from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, backend_of
+from rsvr.service.api.dependencies import EXAMPLE_MODEL, BackendDep, backend_of, query_of
 from rsvr.service.api.error_replies import MlflowError, documented
 from rsvr.service.api.intake import read_rows
 from rsvr.service.api.monitoring import Health
@@ -87,15 +87,14 @@ class InvocationReply(BaseModel):
 )
 async def invocations(request: Request) -> Response:
     """Takes CSV, or JSON with one of `dataframe_split`, `dataframe_records`, `instances` and `inputs`."""
-    refuse_unknown(request.query_params, Invocation.text_keys(), QUERY_KEY)
+    refuse_unknown(dict(query_of(request)), Invocation.text_keys(), QUERY_KEY)
     intake = await read_rows(request, Invocation)
     loaded = await inference.load(backend_of(request).registry, (sent := intake.sent).model)
 
-    def answer(rows: inference.Rows) -> Response:
-        outputs = inference.predict(loaded, rows, sent.params.interval or sent.interval, sent.reading)
+    def reply(outputs: inference.Outputs) -> Response:
         return json_reply({name: outputs[name] for name in InvocationReply.model_fields if name in outputs})
 
-    return await intake.answer(loaded, answer)
+    return await intake.predict(loaded, sent.params.interval or sent.interval, reply)
 
 
 @router.get("/ping", summary="MLflow's health check")

@@ -1,5 +1,6 @@
 """The Open Inference Protocol (KServe and Triton's v2), over REST."""
 
+from functools import partial
 from typing import Annotated, Any, Self, cast
 
 import orjson
@@ -13,7 +14,7 @@ from rsvr.core.tables import Limits
 from rsvr.core.tables.json.documents import parse_document
 from rsvr.core.tables.read_options import INFER
 from rsvr.service.api.bodies import JSON_LENGTH, RequestBody
-from rsvr.service.api.dependencies import BackendDep, Name, Ref, backend_of, example
+from rsvr.service.api.dependencies import BackendDep, Name, Ref, backend_of, example, query_of
 from rsvr.service.api.error_replies import OpenInferenceError, documented
 from rsvr.service.api.intake import CarriesRows, read_rows
 from rsvr.service.api.openapi import describe_body, describe_json
@@ -40,8 +41,10 @@ class InferenceOptions(CarriesRows):
     id: str | None = None
     model_name: str | None = Field(None, description="KServe's client sends it. The path decides.")
     model_version: str | None = Field(None, description="Likewise.")
-    parameters: Parameters = Field({}, description="`interval` adds the outputs `lower` and `upper`.")
-    outputs: list[RequestedOutput] = Field([])
+    parameters: Parameters = Field(
+        default_factory=dict, description="`interval` adds the outputs `lower` and `upper`."
+    )
+    outputs: list[RequestedOutput] = Field(default_factory=list)
 
     @classmethod
     def read(cls, body: RequestBody, limits: Limits) -> tuple[Self, SentRows]:
@@ -140,10 +143,13 @@ async def model_ready(backend: BackendDep, ref: Ref) -> ModelReady:
 @router.post("/v2/models/{ref}/infer", response_model=InferenceResponse, openapi_extra=_INFER_BODY)
 async def infer(request: Request, ref: Ref) -> Response:
     """Tensors may also follow the JSON as raw bytes, as Triton's clients send them."""
-    refuse_unknown(request.query_params, (), QUERY_KEY)
+    refuse_unknown(dict(query_of(request)), (), QUERY_KEY)
     loaded = await inference.load(backend_of(request).registry, ref)
     intake = await read_rows(request, InferenceOptions)
-    return await intake.answer(loaded, lambda rows: _answer(loaded, intake.sent, rows))
+    interval = intake.sent.parameters.get("interval")
+    if isinstance(interval, str):
+        raise InputError(f"'interval' must be a number, such as 0.9, but is the text {quote(interval)}.")
+    return await intake.predict(loaded, interval, partial(_reply, loaded, intake.sent))
 
 
 @router.get("/v2/models/{name}/versions/{version}")
@@ -170,11 +176,7 @@ def _json_length(body: RequestBody) -> int:
     return size if text is None else int(float(text))
 
 
-def _answer(loaded: Loaded, sent: InferenceOptions, rows: inference.Rows) -> Response:
-    interval = sent.parameters.get("interval")
-    if isinstance(interval, str):
-        raise InputError(f"'interval' must be a number, such as 0.9, but is the text {quote(interval)}.")
-    outputs = inference.predict(loaded, rows, interval)
+def _reply(loaded: Loaded, sent: InferenceOptions, outputs: inference.Outputs) -> Response:
     named = {output.name: output.parameters or {} for output in sent.outputs}
     wanted = named or {name: {} for name in outputs}
     refuse_unknown(wanted, outputs, "output")

@@ -1,6 +1,7 @@
 """GET and POST /predict. The gateway calls both directly, so they take nothing but the request."""
 
 from difflib import get_close_matches
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import unquote_plus
 
@@ -10,10 +11,10 @@ from pydantic import Field, TypeAdapter
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import quote
 from rsvr.core.features.encoding import Encoding
-from rsvr.core.tables import Limits, ReadOptions
+from rsvr.core.tables import Limits
 from rsvr.core.tables.names import find_column
 from rsvr.core.tables.read_options import INFER
-from rsvr.service.api.dependencies import EXAMPLE_MODEL, REF_MEANING, backend_of, example
+from rsvr.service.api.dependencies import EXAMPLE_MODEL, REF_MEANING, backend_of, example, query_of
 from rsvr.service.api.error_replies import documented
 from rsvr.service.api.intake import RowsOptions, read_rows
 from rsvr.service.api.openapi import describe_query, describe_upload
@@ -85,7 +86,9 @@ async def predict_query(request: Request) -> Response:
         _refuse_misspelt_model(ref, cells)
         raise
     rows = _bind_query(cells, loaded.model.encoding)
-    return await inference.compute(loaded, len(query), lambda: _answer(loaded, rows, interval, INFER))
+    return await inference.predict(
+        loaded, len(query), lambda: rows, interval, INFER, partial(_reply, loaded, rows)
+    )
 
 
 @router.post(
@@ -98,14 +101,13 @@ async def predict_query(request: Request) -> Response:
 )
 async def predict_body(request: Request) -> Response:
     """Columns of `rows` or a file bind by name, and extra ones are ignored. Those of `X` bind by position."""
-    refuse_unknown(request.query_params, PredictRequest.text_keys(), QUERY_KEY)
+    refuse_unknown(dict(query_of(request)), PredictRequest.text_keys(), QUERY_KEY)
     intake = await read_rows(request, PredictRequest)
     loaded = await inference.load(backend_of(request).registry, (sent := intake.sent).model)
-    return await intake.answer(loaded, lambda rows: _answer(loaded, rows, sent.interval, sent.reading))
+    return await intake.predict(loaded, sent.interval, partial(_reply, loaded, intake.rows.cells))
 
 
-def _answer(loaded: Loaded, rows: inference.Rows, interval: float | None, reading: ReadOptions) -> Response:
-    outputs = inference.predict(loaded, rows, interval, reading)
+def _reply(loaded: Loaded, rows: inference.Rows, outputs: inference.Outputs) -> Response:
     return json_reply({"model": loaded.name, "version": loaded.version, **outputs, **reader_warnings(rows)})
 
 
@@ -116,7 +118,7 @@ def _parse_query(query: bytes) -> dict[str, list[str]]:
     cells: dict[str, list[str]] = {}
     for field in filter(None, text.split("&")):
         key, _, value = field.partition("=")
-        if not plain:
+        if not plain and ("%" in field or "+" in field):
             key, value = unquote_plus(key), unquote_plus(value)
         cells.setdefault(key, []).append(value)
     return cells

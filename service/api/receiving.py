@@ -16,7 +16,7 @@ from rsvr.core.common.errors import TooLargeError
 from rsvr.core.tables import Limits
 from rsvr.service.api.bodies import JSON_LENGTH, Envelope, RequestBody
 from rsvr.service.api.budget import claim_of
-from rsvr.service.api.dependencies import backend_of
+from rsvr.service.api.dependencies import backend_of, query_of
 from rsvr.service.common.refusals import Unavailable
 from rsvr.service.readers.pool import Task
 from rsvr.service.readers.read_loop import PIECE
@@ -33,15 +33,14 @@ class Received:
     """A body as it came, in memory or on disk."""
 
     def __init__(self, request: Request) -> None:
-        headers = request.headers
+        # Starlette searches the headers anew for each name, and raises when there is none.
+        headers = dict(reversed(request.headers.items()))
         encoding = headers.get("content-encoding", "identity").lower()
         if encoding not in ("identity", "gzip", "x-gzip", "deflate"):
             raise HTTPException(415, "Content-Encoding must be gzip or deflate.")
-        query = request.query_params.multi_items()
-        self.envelope = Envelope(
-            headers.get("content-type", ""), encoding != "identity", headers.get(JSON_LENGTH), query
-        )
-        self._request, self._size = request, 0
+        media_type, json_length = headers.get("content-type", ""), headers.get(JSON_LENGTH.lower())
+        self.envelope = Envelope(media_type, encoding != "identity", json_length, query_of(request))
+        self._request, self._size, self._declared = request, 0, int(headers.get("content-length", 0))
         self._chunks: list[bytes] = []
         self._file: IO[bytes] | None = None
 
@@ -86,7 +85,7 @@ class Received:
     async def _receive(self) -> None:
         request, claim, in_memory = self._request, claim_of(self._request), 0
         most = backend_of(request).settings.max_body_bytes
-        _check_size(int(request.headers.get("content-length", 0)), most)
+        _check_size(self._declared, most)
         async for chunk in request.stream():
             if not chunk:
                 continue

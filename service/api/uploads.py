@@ -58,7 +58,7 @@ def query_options(query: list[tuple[str, str]], schema: type[Options]) -> dict[s
 
 
 def open_upload(body: RequestBody, schema: type[Sent], limits: Limits) -> Upload[Sent]:
-    query = query_options(body.envelope.query, schema)
+    query = query_options(body.envelope.query, schema) if body.envelope.query else {}
     files, form = body.files(*schema.further_files)
     if not files["file"]:
         raise InputError("The request holds no data. Send JSON, a file's bytes, or a form with a 'file'.")

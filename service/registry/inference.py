@@ -14,15 +14,19 @@ from rsvr.core.model.inputs import Inputs
 from rsvr.core.model.kernels import Kernel
 from rsvr.core.model.link import Link
 from rsvr.core.model.network import Network
+from rsvr.core.model.scoring import Prediction
 from rsvr.core.tables import ReadOptions, Table
 from rsvr.core.tables.read_options import INFER
 from rsvr.service.registry.cache import Loaded
+from rsvr.service.registry.gathering import predict_in_company
 from rsvr.service.registry.versions import Registry
 
 Result = TypeVar("Result")
 
 Rows = Table | Mapping[str, Sequence[Any]]
 """A table; or, for a few rows, their cells by column, which spares building one."""
+Outputs = dict[str, NDArray[Any]]
+"""The results, under the names that callers see."""
 
 # A request this small takes about a millisecond at worst, and usually less than a hop to a thread.
 _INLINE_BYTES = 4096
@@ -55,23 +59,43 @@ def warm_up() -> None:
 
 async def compute(loaded: Loaded, request_bytes: float, work: Callable[[], Result]) -> Result:
     """Run `work` on the event loop if it is brief, and in a thread if it would keep others waiting."""
+    return work() if _is_brief(loaded, request_bytes) else await in_thread(work)
+
+
+def _is_brief(loaded: Loaded, request_bytes: float) -> bool:
     effort = request_bytes * loaded.model.summary.centres
-    if request_bytes <= _INLINE_BYTES and effort <= _INLINE_BYTES_TIMES_CENTRES:
-        return work()
-    return await in_thread(work)
+    return request_bytes <= _INLINE_BYTES and effort <= _INLINE_BYTES_TIMES_CENTRES
 
 
 async def in_thread(work: Callable[..., Result], *arguments: Any) -> Result:
     return await to_thread.run_sync(work, *arguments, limiter=_BATCH_THREADS)
 
 
-def predict(
-    loaded: Loaded, rows: Rows, interval: float | None = None, reading: ReadOptions = INFER
-) -> dict[str, NDArray[Any]]:
-    """The results, under the names that callers see."""
+async def predict(
+    loaded: Loaded,
+    request_bytes: float,
+    bind: Callable[[], Rows],
+    interval: float | None,
+    reading: ReadOptions,
+    reply: Callable[[Outputs], Result],
+) -> Result:
+    """The `reply` to the rows that `bind` gives. Both run in a thread unless the request is brief."""
+    if not _is_brief(loaded, request_bytes):
+        return await in_thread(lambda: reply(_outputs(loaded, _alone(loaded, bind(), interval, reading))))
+    rows, prediction = bind(), None
+    if reading is INFER and not isinstance(rows, Table) and {*map(len, rows.values())} == {1}:
+        prediction = await predict_in_company(loaded, rows, interval)
+    return reply(_outputs(loaded, prediction or _alone(loaded, rows, interval, reading)))
+
+
+def _alone(loaded: Loaded, rows: Rows, interval: float | None, reading: ReadOptions) -> Prediction:
     encoding = loaded.model.encoding
     encoded = encoding.encode(rows) if isinstance(rows, Table) else encoding.encode_cells(rows, reading)
-    values, out_of_range, lower, upper = loaded.model.predict(encoded, interval)
+    return loaded.model.predict(encoded, interval)
+
+
+def _outputs(loaded: Loaded, prediction: Prediction) -> Outputs:
+    values, out_of_range, lower, upper = prediction
     loaded.usage.predicted_rows.inc(len(values))
     if lower is None or upper is None:
         return {"predictions": values, "out_of_range": out_of_range}
