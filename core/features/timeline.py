@@ -140,16 +140,18 @@ def _find_time_of_day(time: Finding, findings: Mapping[str, Finding]) -> str | N
 
 def _find_series(times: Floats, findings: Mapping[str, Finding]) -> str | None:
     """A category that tells apart the rows of each stamp, or else a column that is named for machines."""
-    stamps = np.unique(times, return_inverse=True)[1]
+    are_shared = _NEARLY_ALL * len(times) > 1.25 * len(stamps := np.unique(times))
     named, telling = [], []
     for name, finding in findings.items():
         is_named = _MACHINE.fullmatch(name) is not None
         if finding.column.kind == "category" or (is_named and finding.column.kind == "number"):
-            levels, numbers = np.unique(finding.values, return_inverse=True)
+            levels = np.unique(finding.values)
             if 1 < len(levels) <= len(times) / _FEWEST_STAMPS:
                 named += [name] * is_named
-                pairs = len(np.unique(stamps * len(levels) + numbers))
-                telling += [name] * bool(pairs > _NEARLY_ALL * len(times) > 1.25 * (stamps.max() + 1))
+                if are_shared:
+                    # As floats, since numpy hashes whole numbers, which is far slower than its sort.
+                    pairs = stamps.searchsorted(times) * float(len(levels)) + levels.searchsorted(finding.values)
+                    telling += [name] * (len(np.unique(pairs)) > _NEARLY_ALL * len(times))
     return next(iter([name for name in telling if name in named] + telling + named), None)
 
 

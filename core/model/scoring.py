@@ -62,15 +62,7 @@ class Scorer:
         """`set_aside` is for the training table alone, and marks the stretches that the fit left out."""
         encoding, function, judge = self.encoding, self.function, self.judge
         as_trained = set_aside is not None
-        rows, y = encoding.encode(table, lenient=as_trained), encoding.targets(table, lenient=as_trained)
-        predictions, results = np.empty(len(y)), np.empty((len(Weighed._fields), len(y)))
-        for block in blocks(len(y), _BLOCK_ROWS):
-            progress("judge", block.start / len(y))
-            predictions[block] = function.predict(rows.X[block])
-            results[:, block] = judge.weigh(
-                rows.take(block), y[block], predictions[block], options, as_trained
-            )
-        weighed = Weighed(*results)
+        y, predictions, weighed = self._weigh(table, options, as_trained, progress)
         if set_aside is not None:
             # What a stretch shows as a whole makes a fault likely in each of its rows, even a mild one.
             odds = np.minimum(np.abs(weighed.score[set_aside]) / _SUSPECT_SCORE, 1e3) ** 4
@@ -85,7 +77,7 @@ class Scorer:
         known = np.zeros(len(y), dtype=np.bool_) if set_aside is None else set_aside
         everything, events = Series(y, predictions, weighed.level, flagged, reasons, known), []
         order = encoding.order(table, lenient=as_trained)
-        for numbers, reason in self._events(everything, order):
+        for numbers, reason in list(self._events(everything, order)):  # before any reason is changed
             event = describe_event(encoding, order, numbers, y[numbers] - predictions[numbers], reason)
             if options.side in (None, "low" if event.excess < 0 else "high"):
                 events.append(event)
@@ -98,6 +90,21 @@ class Scorer:
             y, predictions, score, flagged, weighed.probability, lower, upper, reasons, events, None, totals
         )
 
+    def _weigh(
+        self, table: Table, options: ScoreOptions, as_trained: bool, progress: Progress
+    ) -> tuple[Floats, Floats, Weighed]:
+        """Also gives the targets and the predictions. Only a block of X is in memory at a time."""
+        encoding = self.encoding
+        values = [encoding.read(column, table, lenient=as_trained) for column in encoding.columns]
+        y = encoding.targets(table, lenient=as_trained)
+        predictions, results = np.empty(len(y)), np.empty((len(Weighed._fields), len(y)))
+        for block in blocks(len(y), _BLOCK_ROWS):
+            progress("judge", block.start / len(y))
+            rows = encoding.encode_values([each[block] for each in values])
+            predictions[block] = self.function.predict(rows.X)
+            results[:, block] = self.judge.weigh(rows, y[block], predictions[block], options, as_trained)
+        return y, predictions, Weighed(*results)
+
     def _events(self, everything: Series, order: Order) -> Iterator[tuple[Indices, int]]:
         if not self.encoding.timeline.is_ordered:
             return
@@ -106,7 +113,8 @@ class Scorer:
         for own in np.split(
             rows, [] if order.series is None else np.flatnonzero(np.diff(order.series[rows])) + 1
         ):
-            series = Series._make(values[own] for values in everything)
+            is_whole = len(own) == len(everything.y) and (own[:-1] < own[1:]).all()
+            series = everything if is_whole else Series._make(values[own] for values in everything)
             for first, end, reason in find_events(series, self.judge.persistence) if len(own) else ():
                 yield own[first:end], reason
 

@@ -51,6 +51,8 @@ _UNDRESS = [
     ("[dD]([-+][0-9]{2,3})$", "e${1}"),  # Fortran's exponent
 ]
 _UNDRESS_ONE = [(re.compile(pattern), new.replace("${1}", r"\1")) for pattern, new in _UNDRESS]
+_LETTERS = "".join(filter(str.isalpha, "".join([*_FORMS.values(), *dict(_UNDRESS)])))
+_HAS_OTHER_LETTER = re.compile(rf"[^\W\d{_LETTERS}]").search
 _SIGNS = re.compile(_SIGN)
 _SYNONYMS = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "kr.": "kr"}
 _FRACTION = re.compile("-?0?[.,][0-9]+").fullmatch
@@ -132,7 +134,9 @@ def read_numbers(name: str, cells: Cells, source: Source, trained: Notation | No
         return _finite(cells.dt.total_microseconds().to_numpy() / 1e6)
     if cells.dtype.is_temporal():
         return Reading(np.full(len(cells), np.nan), cells.is_not_null().to_numpy())
-    return _finite(cells.cast(pl.Float64).to_numpy())
+    numbers = cells.cast(pl.Float64)
+    # to_numpy would put NaN for null too, at half the speed.
+    return _finite((numbers.fill_null(math.nan) if numbers.has_nulls() else numbers).to_numpy())
 
 
 def read_plain_numbers(cells: Sequence[Any], source: Source, trained: Notation) -> list[float] | None:
@@ -248,7 +252,7 @@ def _read_easy_cells(text: pl.Series, mark: DecimalMark | None, has_commas: bool
 
 
 def _bare(cell: str) -> str:
-    if len(cell) > 100 or ":" in cell:  # no number, and slow to search
+    if len(cell) > 100 or ":" in cell or _HAS_OTHER_LETTER(cell):  # no number, and slow to search
         return ""
     for pattern, replacement in _UNDRESS_ONE:
         cell = pattern.sub(replacement, cell)
