@@ -78,14 +78,15 @@ class Fitting:
                 self._pipe.send_bytes(file)
 
     def _get_ready(self) -> None:
-        limit_threads(self._threads)
-        # polars' threads would not survive a fork, so they start here, while no job is waiting yet.
-        sample = table_from_columns({"x": [0.0, 1.0, 2.5], "y": [0.0, 2.0, 1.0]})
-        prepare(Table.from_bytes(sample.to_bytes()), ColumnOptions(target="y"))
+        # First of all: on Linux, a thread that has already started keeps its priority.
         if sys.platform == "win32":
             psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
         else:
             os.nice(NICENESS)
+        limit_threads(self._threads)
+        # polars' threads would not survive a fork, so they start here, while no job is waiting yet.
+        sample = table_from_columns({"x": [0.0, 1.0, 2.5], "y": [0.0, 2.0, 1.0]})
+        prepare(Table.from_bytes(sample.to_bytes()), ColumnOptions(target="y"))
         self._send(ready=True)
 
     def _fit(self, options: str, tables: list[bytes]) -> list[bytes]:

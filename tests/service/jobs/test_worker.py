@@ -35,6 +35,9 @@ def test_cancel_from_another_process_ends_the_fit_and_removes_its_data(
     job = connect(database_url, worker=True).start_endless()
     [pid] = fit_pids()
     assert psutil.Process(pid).nice() > psutil.Process().nice()
+    if psutil.LINUX:  # Each thread has its own priority. One only waits for the parent's end.
+        priorities = [psutil.Process(thread.id).nice() for thread in psutil.Process(pid).threads()]
+        assert priorities.count(psutil.Process().nice()) <= 1
     assert connect(database_url).jobs.cancel(job.id).status == "cancelled"
     eventually(lambda: not psutil.pid_exists(pid))
     with database.read() as connection:
