@@ -24,6 +24,7 @@ from rsvr.core.tables.names import distinct_names, find_column, numbered
 from rsvr.core.tables.numbers import PLAIN, Notation, read_numbers
 from rsvr.core.tables.read_options import INFER, ReadOptions
 from rsvr.core.tables.table import Source, Table
+from rsvr.core.tables.writing import keeping_labels
 
 _BLOCK_CELLS = 1 << 17  # so that a block of X stays in cache while its columns are written
 _FEW_ROWS = 400  # up to here, a loop over the cells is quicker than the calls to polars
@@ -182,18 +183,18 @@ class Encoding(BaseModel):
         read = read_numbers if lenient else read_target
         return read(self.target, cells, table.source, self.target_notation).values
 
+    @property
+    def categories(self) -> list[str]:
+        return [column.name for column in self.every_column if column.kind == "category"]
+
+    @property
+    def identifiers(self) -> list[str]:
+        """The columns that only name the rows."""
+        names = [*self.ignored, *(name for name, note in self.notes.items() if IDENTIFIER in note)]
+        return [name for name in names if not self.column(name)]
+
     def keeping_labels(self, table: Table) -> Table:
-        """The table to write as CSV, in which a label such as the part number 10.100 is no ten thousand."""
-
-        def is_label(name: str) -> bool:
-            if column := self.column(name):
-                return column.kind == "category"
-            names_rows = name in self.ignored or IDENTIFIER in self.notes.get(name, "")
-            return names_rows and not as_series(table.cells[name]).str.contains(",", literal=True).any()
-
-        labels = [name for name, cells in table.cells.items() if is_text(cells) and is_label(name)]
-        categorical = (*table.source.categorical, *labels)
-        return Table(table.cells, table.source.model_copy(update={"categorical": categorical}))
+        return keeping_labels(table, self.categories, self.identifiers)
 
     @cached_property
     def _only_numbers(self) -> bool:

@@ -150,7 +150,9 @@ def _find_series(times: Floats, findings: Mapping[str, Finding]) -> str | None:
                 named += [name] * is_named
                 if are_shared:
                     # As floats, since numpy hashes whole numbers, which is far slower than its sort.
-                    pairs = stamps.searchsorted(times) * float(len(levels)) + levels.searchsorted(finding.values)
+                    pairs = stamps.searchsorted(times) * float(len(levels)) + levels.searchsorted(
+                        finding.values
+                    )
                     telling += [name] * (len(np.unique(pairs)) > _NEARLY_ALL * len(times))
     return next(iter([name for name in telling if name in named] + telling + named), None)
 

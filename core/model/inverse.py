@@ -7,6 +7,7 @@ import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices
 from rsvr.core.common.errors import InputError
+from rsvr.core.common.parallel import blocks, parallel_map
 from rsvr.core.common.wording import listing
 from rsvr.core.model.scoring import Scorer
 
@@ -14,6 +15,7 @@ from rsvr.core.model.scoring import Scorer
 _VALUE_REACH, _BOUND_REACH = 0.25, 4.0
 _DECADES = 100  # a range of this ratio is one of dilutions, which never come to zero
 _STEPS, _STEPS_OUTSIDE = 1000, 100
+_BLOCK_TARGETS = 20_000  # the search holds dozens of arrays of this length
 _ROUNDING = 1e-5  # of the curve's rise: single precision blurs it by less
 
 
@@ -139,8 +141,13 @@ def _solve(gap: Callable[[Floats, Floats], Floats], brackets: Floats, targets: F
     from scipy.optimize.elementwise import find_root  # slow to import, and most programs never need it
 
     (roots, _), brackets = brackets.copy(), np.sort(brackets, axis=0)
-    if (wide := brackets[0] < brackets[1]).any():
+    unsolved = np.flatnonzero(brackets[0] < brackets[1])
+
+    def solve(block: slice) -> None:
+        wide = unsolved[block]
         found = find_root(gap, tuple(brackets[:, wide]), args=(targets[wide],), tolerances={"xrtol": 1e-9})
         nearer = np.where(np.abs(found.f_bracket[0]) <= np.abs(found.f_bracket[1]), *found.bracket)
         roots[wide] = np.where(found.success, found.x, nearer)
+
+    parallel_map(solve, blocks(len(unsolved), _BLOCK_TARGETS))
     return np.asarray(roots)

@@ -1,12 +1,12 @@
 """A table with result columns, as CSV that a spreadsheet can open safely."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import polars as pl
 from numpy.typing import NDArray
 
-from rsvr.core.tables.cells import as_series
+from rsvr.core.tables.cells import as_series, is_text
 from rsvr.core.tables.names import unused_name
 from rsvr.core.tables.numbers import with_points
 from rsvr.core.tables.table import Table
@@ -32,6 +32,19 @@ def write_csv(table: Table, extra: Mapping[str, NDArray[Any]]) -> Iterator[bytes
     step = max(_CHUNK_CELLS // len(columns), 1)
     for start in range(0, len(table), step):
         yield _lines([_writable(column.slice(start, step)) for column in columns])
+
+
+def keeping_labels(table: Table, categories: Collection[str], identifiers: Collection[str]) -> Table:
+    """The table to write, in which a label such as the part number 10.100 is no ten thousand."""
+
+    def is_label(name: str) -> bool:
+        if name in identifiers:
+            return not as_series(table.cells[name]).str.contains(",", literal=True).any()
+        return name in categories
+
+    labels = [name for name, cells in table.cells.items() if is_text(cells) and is_label(name)]
+    categorical = (*table.source.categorical, *labels)
+    return Table(table.cells, table.source.model_copy(update={"categorical": categorical}))
 
 
 def _own_column(table: Table, name: str) -> pl.Series:

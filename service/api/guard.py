@@ -18,8 +18,8 @@ RawHeaders = dict[bytes, bytes]
 
 _OPEN = re.compile(r"/(health|ready|ping|version|v2/health/(live|ready)|openapi\.json|docs(/.*)?)")
 _PREDICTING = re.compile(r"/(predict|invocations|v2(/.*)?)")
-_SCORING = re.compile(r"/models/[^/]+/score")
-_INVERTING = re.compile(r"/models/[^/]+/inverse")
+_POSTING_TO_MODEL = re.compile(r"/models/[^/]+/(score|inverse)")
+_ASKING_MODEL = re.compile(r"/models/[^/]+/(inverse|labels)")
 _PORT = re.compile(r":\d*$")
 
 
@@ -36,7 +36,7 @@ def need_of(scope: Scope) -> Need:
         return Need.PREDICT_KEY
     if _OPEN.fullmatch(path):
         return Need.NOTHING
-    of_a_model = _SCORING if scope["method"] == "POST" else _INVERTING
+    of_a_model = _POSTING_TO_MODEL if scope["method"] == "POST" else _ASKING_MODEL
     if _PREDICTING.fullmatch(path) or of_a_model.fullmatch(path):
         return Need.PREDICT_KEY
     return Need.FULL_KEY

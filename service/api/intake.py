@@ -90,16 +90,16 @@ class Intake(Generic[Sent]):
     claim: Claim
 
     async def answer(self, loaded: Loaded, work: Callable[[inference.Rows], Result]) -> Result:
-        """`work` on the rows, under the model's names for them, with the memory for that claimed."""
-        return await inference.compute(loaded, self.size, lambda: work(self._bound(loaded)))
+        return await inference.compute(loaded, self.size, lambda: work(self.bound(loaded)))
 
     async def predict(
         self, loaded: Loaded, interval: float | None, reply: Callable[[inference.Outputs], Result]
     ) -> Result:
-        bind = partial(self._bound, loaded)
+        bind = partial(self.bound, loaded)
         return await inference.predict(loaded, self.size, bind, interval, self.sent.reading, reply)
 
-    def _bound(self, loaded: Loaded) -> inference.Rows:
+    def bound(self, loaded: Loaded) -> inference.Rows:
+        """The rows under the model's names for them, with the memory to work on them claimed."""
         encoding, cells = loaded.model.encoding, self.rows.cells
         # The cells are read to numbers, and those are encoded.
         numbers = len(self.rows) * (8 * (len(encoding.columns) + encoding.width) + _RESULT_BYTES)

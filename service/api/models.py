@@ -29,18 +29,13 @@ from rsvr.service.api.receiving import Received
 from rsvr.service.api.replies import as_download
 from rsvr.service.api.request_options import fields_from_text, merge, validate
 from rsvr.service.common.refs import check_name
-from rsvr.service.common.views import ModelEntry, ModelVersion
+from rsvr.service.common.views import Labels, ModelEntry, ModelPage, ModelVersion
 
 router = APIRouter(tags=["Models"], responses=documented())
 
 Alias = Annotated[
     str, Path(description="`live` is what a bare name means.", openapi_examples=example("staging"))
 ]
-
-
-class ModelPage(BaseModel):
-    total: int
-    models: list[ModelEntry]
 
 
 class VersionPage(BaseModel):
@@ -74,6 +69,13 @@ def list_models(backend: BackendDep, limit: Limit = 100, offset: Offset = 0) -> 
 def list_versions(backend: BackendDep, name: Name, limit: Limit = 100, offset: Offset = 0) -> VersionPage:
     page = backend.registry.versions(name, limit, offset)
     return VersionPage(total=page.total, versions=page.items)
+
+
+@router.get("/models/{ref}/labels", summary="List the columns that hold labels")
+def list_labels(backend: BackendDep, ref: Ref) -> Labels:
+    """A program that writes a table beside its results should leave these columns as they were written."""
+    encoding = backend.registry.resolve(ref).model.encoding
+    return Labels(categories=encoding.categories, identifiers=encoding.identifiers)
 
 
 @router.put(

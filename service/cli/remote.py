@@ -7,16 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from rsvr.core.common.errors import InputError
-from rsvr.core.features.roles import read_target
 from rsvr.core.model.reasons import REASONS
 from rsvr.core.model.summary import ScoreOptions
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import ReadOptions, Table
-from rsvr.core.tables.names import find_column
+from rsvr.core.tables.writing import keeping_labels
 from rsvr.service.cli import files, table_files
 from rsvr.service.cli.exits import warn
 from rsvr.service.client import Client, Scores, ServerError
-from rsvr.service.common.views import Overview
+from rsvr.service.common.views import InversePredictions, Overview, Predictions
 
 _BAD_INPUT = (404, 409, 413, 422)
 _RETRIES = 2  # so that a wrong address is told within a second or so
@@ -30,6 +29,7 @@ class ServedModel:
         data, table = _open(file, reading, out)
         with self._client() as client:
             reply = client.predict(data, model=self._ref, interval=interval, **dict(reading))
+            table = _keeping_labels(table, client, reply)
         results = reply.predictions, reply.out_of_range, reply.lower, reply.upper
         files.write(out, table_files.predictions_csv(table, *results))
 
@@ -44,22 +44,20 @@ class ServedModel:
         data, table = _open(file, reading, *outputs)
         with self._client() as client:
             reply = client.score(data, model=self._ref, **dict(options), **dict(reading))
+            table = _keeping_labels(table, client, reply)
         overview = Overview(summary=reply.summary, events=reply.events)
         table_files.write_scores(table, _verdicts(reply), overview, only_flagged, outputs)
 
     def inverse(self, targets: Path | list[float], reading: ReadOptions, interval: float, out: Path) -> None:
+        data, table = (
+            _open(targets, reading, out)
+            if isinstance(targets, Path)
+            else (targets, table_files.table_of_targets(targets))
+        )
         with self._client() as client:
-            if isinstance(targets, Path):
-                _, table = _open(targets, reading, out)
-                name = find_column(client.describe(self._ref).target, table.cells, "target")
-                numbers = read_target(name, table.cells[name], table.source).values
-            else:
-                table, numbers = table_files.table_of_targets(targets), np.array(targets)
-            known, results = ~np.isnan(numbers), np.full((3, len(numbers)), np.nan)
-            if known.any():
-                reply = client.inverse(numbers[known], model=self._ref, interval=interval)
-                results[:, known] = np.array([reply.values, reply.lower, reply.upper], dtype=float)
-        files.write(out, table_files.inverse_csv(table, *results))
+            reply = client.inverse(data, model=self._ref, interval=interval, **dict(reading))
+            table = _keeping_labels(table, client, reply)
+        files.write(out, table_files.inverse_csv(table, reply.values, reply.lower, reply.upper))
 
     def events(self, out: Path) -> None:
         with self._client() as client:
@@ -95,6 +93,11 @@ def _open(file: Path, reading: ReadOptions, *outputs: Path | None) -> tuple[byte
     table = table_files.read_table_file(file, reading, data := files.read(file))
     warn(table.source.warnings)
     return data, table
+
+
+def _keeping_labels(table: Table, client: Client, reply: Predictions | Scores | InversePredictions) -> Table:
+    labels = client.labels(f"{reply.model}:{reply.version}")
+    return keeping_labels(table, labels.categories, labels.identifiers)
 
 
 def _verdicts(reply: Scores) -> Verdicts:

@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 from urllib.parse import quote
 
 import orjson
@@ -22,16 +22,20 @@ from rsvr.service.client.transport import Transport
 from rsvr.service.common.views import (
     InversePredictions,
     Job,
+    Labels,
     ModelEntry,
+    ModelPage,
     ModelVersion,
     Outlier,
+    Outliers,
     Predictions,
     Scores,
 )
 
+_Page = TypeVar("_Page", ModelPage, Outliers)
+
 _OUTLIERS_A_PAGE = 100_000
 _MODELS_A_PAGE = 100
-_TARGETS_A_QUERY = 1800  # so that the URL stays under the 64 KiB that httpx and the service take
 _WATCHED_POLL = 0.25
 _UNWATCHED_POLL = 20.0
 
@@ -161,18 +165,18 @@ class Client:
         return Predictions.model_validate_json(self._send("POST", "/predict", query, body))
 
     def inverse(
-        self, target: float | Column, *, model: str = "default", interval: float = 0.9
+        self,
+        target: float | Column | os.PathLike[str] | bytes,
+        *,
+        model: str = "default",
+        interval: float = 0.9,
+        **reading: Any,
     ) -> InversePredictions:
-        """Where a model of one number feature takes each target."""
-        targets, parts = payloads.number_texts(target), list[InversePredictions]()
-        for first in range(0, len(targets) or 1, _TARGETS_A_QUERY):
-            query = {"target": targets[first : first + _TARGETS_A_QUERY], "interval": interval}
-            reply = self._send("GET", f"{_model_path(model)}/inverse", query)
-            parts.append(InversePredictions.model_validate_json(reply))
-            model = f"{parts[0].model}:{parts[0].version}"  # even if a refit lands between two queries
-        keys = "values", "lower", "upper"
-        joined = {key: [each for part in parts for each in getattr(part, key)] for key in keys}
-        return parts[0].model_copy(update=joined)
+        """Where a model of one number feature takes each target. A file has them in the target's column."""
+        query, body = {"interval": interval, **reading}, payloads.readings_body(target)
+        return InversePredictions.model_validate_json(
+            self._send("POST", f"{_model_path(model)}/inverse", query, body)
+        )
 
     def score(
         self,
@@ -193,7 +197,8 @@ class Client:
     def outliers(self, model: str = "default", *, limit: int | None = None) -> list[Outlier]:
         """The flagged training rows, worst first."""
         path = _model_path(self.describe(model).ref)  # one version, even if a refit lands between pages
-        return [Outlier(**row) for row in self._pages(f"{path}/outliers", "rows", _OUTLIERS_A_PAGE, limit)]
+        pages = self._pages(f"{path}/outliers", Outliers, _OUTLIERS_A_PAGE, limit)
+        return [row for page in pages for row in page.rows]
 
     def events(self, model: str = "default") -> list[Event]:
         """The stretches of training rows that are wrong as a whole, in the order of time."""
@@ -211,8 +216,12 @@ class Client:
     def describe(self, model: str = "default") -> ModelVersion:
         return ModelVersion.model_validate_json(self._send("GET", _model_path(model)))
 
+    def labels(self, model: str = "default") -> Labels:
+        """The columns in which a text such as 10.100 is a name, and no number."""
+        return Labels.model_validate_json(self._send("GET", f"{_model_path(model)}/labels"))
+
     def models(self) -> list[ModelEntry]:
-        return [ModelEntry(**entry) for entry in self._pages("/models", "models", _MODELS_A_PAGE)]
+        return [entry for page in self._pages("/models", ModelPage, _MODELS_A_PAGE) for entry in page.models]
 
     def export(self, model: str = "default", *, format: Literal["rsvr", "onnx"] = "rsvr") -> bytes:
         return self._send("GET", f"{_model_path(model)}/export", {"format": format})
@@ -253,12 +262,12 @@ class Client:
                 beside[target] = y
         return payloads.data_body(data, beside, payloads.reading_of(reading))
 
-    def _pages(self, path: str, key: str, size: int, limit: int | None = None) -> Iterator[dict[str, Any]]:
+    def _pages(self, path: str, kind: type[_Page], size: int, limit: int | None = None) -> Iterator[_Page]:
         offset, end = 0, math.inf if limit is None else limit
         while offset < end:
-            page = orjson.loads(self._send("GET", path, {"offset": offset, "limit": min(size, end - offset)}))
-            yield from page[key]
-            offset, end = offset + size, min(end, page["total"])
+            reply = self._send("GET", path, {"offset": offset, "limit": min(size, end - offset)})
+            yield (page := kind.model_validate_json(reply))
+            offset, end = offset + size, min(end, page.total)
 
 
 def _reporter(progress: Progress | bool) -> AbstractContextManager[Progress]:

@@ -66,11 +66,13 @@ def column_of(y: Column | str | None, data: Data) -> str | None:
     return own_column(y, data) if isinstance(data, Frame) else None
 
 
-def number_texts(numbers: float | Column) -> list[str]:
-    """One number or several, for a query."""
-    is_container = hasattr(numbers, "__array__") or isinstance(numbers, list | tuple | range)
-    plain = _plain(numbers) if is_container else numbers
-    return list(map(str, plain if isinstance(plain, list) else [plain]))
+def readings_body(readings: float | Column | os.PathLike[str] | bytes) -> Payload:
+    """One number, several, or a file."""
+    if isinstance(readings, os.PathLike | bytes):
+        return file_body(readings)
+    is_container = hasattr(readings, "__array__") or isinstance(readings, list | tuple | range)
+    plain = _plain(readings) if is_container else readings
+    return json_body({"target": plain if isinstance(plain, list) else [plain]})
 
 
 def file_body(file: str | os.PathLike[str] | bytes) -> Payload:

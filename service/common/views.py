@@ -59,6 +59,11 @@ class ModelEntry(BaseModel):
     aliases: dict[str, int]
 
 
+class ModelPage(BaseModel):
+    total: int
+    models: list[ModelEntry]
+
+
 class ModelVersion(Summary):
     name: str
     version: int
@@ -96,6 +101,14 @@ class InversePredictions(BaseModel):
     values: list[float | None] = Field(description="Null where the model never takes the target.")
     lower: list[float | None] = Field(description="Null also where the interval is open on that side.")
     upper: list[float | None]
+    warnings: list[str] = Field(default=[], description=_SKIPPED_LINES)
+
+
+class Labels(BaseModel):
+    """The columns in which a text such as 10.100 is a name, and no number."""
+
+    categories: list[str]
+    identifiers: list[str] = Field(description="They name the rows, or the option ignore set them aside.")
 
 
 class Outlier(BaseModel):

@@ -221,7 +221,7 @@ def test_adding_rows(client, rsvr, folder):
 def test_inverse(client, rsvr, folder):
     rsvr("fit past.csv --target kw --features flow --time none --out line.rsvr")
     client.import_model("alike-line", folder / "line.rsvr")
-    targets = np.r_[1000, np.linspace(8, 24, 4000)]  # more than one query holds
+    targets = np.r_[1000, np.linspace(8, 24, 4000)]
     expected = np.array(RobustSVR.load(folder / "line.rsvr").inverse(targets, 0.8))
     assert expected[0, 1:] == pytest.approx((targets[1:] - 5) / 2, abs=0.1)
     reply = client.inverse(targets, model="alike-line", interval=0.8)
@@ -236,3 +236,19 @@ def test_inverse(client, rsvr, folder):
                 found.select("value", "lower", "upper").to_numpy()[:2].T, expected[:, :2]
             )
     assert "--target" in rsvr("inverse line.rsvr", code=2)
+
+
+def test_labels_stay_as_they_were_written(client, rsvr, folder):
+    lines = [f"10.{100 + row};{row % 2 + 1}.100;{row},5;{row},25" for row in range(20)]
+    (folder / "parts.csv").write_text("\n".join(["part;model;x;y", *lines]))
+    fit = "fit parts.csv --target y --method svr --params kernel=linear --out parts.rsvr"
+    for options, commands in [
+        ("--ignore part --types model=category", ["predict", "score"]),
+        ("--ignore part --ignore model", ["inverse"]),
+    ]:
+        rsvr(f"{fit} {options}")
+        client.import_model("alike-parts", folder / "parts.rsvr")
+        for command in commands:
+            written = rsvr(f"{command} alike-parts parts.csv --url URL")
+            assert written == rsvr(f"{command} parts.rsvr parts.csv")
+            assert written.splitlines()[1].startswith("10.100,1.100,0.5,0.25,")

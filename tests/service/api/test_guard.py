@@ -22,7 +22,9 @@ def test_each_route_asks_for_the_key_that_it_should(keyed):
             keyed.http.request(method, url, headers=headers).status_code
             for headers in ({}, keyed.predicting, keyed.full)
         )
-        predicts = path.endswith(("/predict", "/invocations", "/score", "/inverse")) or path.startswith("/v2")
+        predicts = path.endswith(
+            ("/predict", "/invocations", "/score", "/inverse", "/labels")
+        ) or path.startswith("/v2")
         assert (without == 401) == (path not in OPEN), path
         assert (predicting == 403) == (path not in OPEN and not predicts), path
         assert full not in (401, 403), path

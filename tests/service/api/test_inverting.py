@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 
@@ -15,6 +17,33 @@ def test_each_target_gets_a_value_with_bounds_or_null(http, line):
     assert wide["values"] == [pytest.approx(4, abs=0.05), None]
     assert wide["lower"][0] < narrow["lower"][0] < wide["values"][0] < narrow["upper"][0] < wide["upper"][0]
     assert (wide["lower"][1], wide["upper"][1], wide["version"]) == (None, None, 1)
+
+
+def test_readings_come_in_a_body_too(http, line):
+    expected = http.get(f"/models/{line}/inverse?target=9.5&target=1000&interval=0.8").json()
+    for request in [
+        {"json": {"target": [9.5, 1000]}},
+        {"json": {"target": [9.5, None]}},
+        {"content": b"sample;Y\na;9,5\nb;\n"},
+        {"content": gzip.compress(b"y\n9.5\n1000\n")},
+        {"content": b'{"target": [9.5, 1000]' + b" " * 600_000 + b"}"},  # which a reader opens
+    ]:
+        assert http.post(f"/models/{line}/inverse?interval=0.8", **request).json() == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ({}, "'target'"),
+        ({"target": 9}, "must be a list"),
+        ({"target": []}, "no rows"),
+        ({"target": ["high"]}, "'high'"),
+        ({"target": [[9, 9]]}, "finite numbers"),
+        ({"target": [9], "interval": 90}, "interval"),
+    ],
+)
+def test_a_bad_body_is_refused(http, line, refusal, body, words):
+    assert words in refusal(http.post(f"/models/{line}/inverse", json=body))
 
 
 @pytest.mark.parametrize(
