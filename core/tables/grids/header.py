@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby, islice, pairwise
+from itertools import filterfalse, groupby, islice, pairwise
 
 from rsvr.core.tables.grids.body import Body, Row, extent, filled, is_comment, is_label, is_value
 from rsvr.core.tables.times import looks_like_time
@@ -18,6 +18,7 @@ _UNIT = re.compile(
     r"|(?i:units?|deg.{0,8}|sec\w*|min\w*|hours?|days?|years?|volts?|amps?|watts?|percent|pp[mb]|rpm|psi|mph"
     r"|lbs?|ft|in|pcs|count|usd|eur|gbp|utc|[ymdhs]{2,4}[-/.: ymdhs]*|yr|mo|dy|hr|mn|\d{1,3}[sdn])"
 )
+_IS_GAP_LIKE_UNIT = re.compile(r"(?i)#?n/[ad]|\((null|blank)\)").fullmatch
 _WORDS_OF_PROSE = frozenset(
     {"the", "are", "is", "was", "were", "of", "for", "from", "with", "and", "by", "this"}
 )
@@ -158,7 +159,7 @@ def _annotates(rows: Sequence[Row], position: int, body: Body, follows_another: 
     if not cells or any(map(is_value, cells)):
         return False
     words = set(filter(is_label, cells))
-    if _has_units(cells, 0.5) or len(words) >= 3:
+    if _has_units([*filterfalse(_IS_GAP_LIKE_UNIT, cells)], 0.5) or len(words) >= 3:
         return True
     # A word that the data uses too, such as ERR, marks a bad row.
     own = bool(words) and all(map(words.isdisjoint, filter(body.holds_data, rows[position + 1 :])))

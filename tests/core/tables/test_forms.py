@@ -298,3 +298,9 @@ def test_a_second_table_is_not_joined_to_the_first():
 def test_a_number_in_another_unit_is_not_read_as_the_rest(usual, odd):
     found = dataset("x,y\n" + "".join(f"{usual % row},{row % 4}\n" for row in range(1, 20)) + f"{odd},1\n")
     assert any(f"'{odd}' in row 19" in warning for warning in found.warnings)
+
+
+@pytest.mark.parametrize("gap", ["n/a", "#N/A", "(null)"])
+def test_a_gap_in_the_first_row_is_no_unit(gap):
+    assert len(read_table(f"site,y\nriver,{gap}\nlake,4.5\nwell,6.5\n".encode())) == 3
+    assert len(read_table(f"x,y\nkg,{gap}\n1,4.5\n2,6.5\n".encode())) == 2
