@@ -10,8 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ValidationError
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from rsvr.core.arguments import (
+    free_name,
+    has_names,
+    name_of,
+    table_to_test,
+    targets_of,
+    weights_of,
+    with_target,
+)
 from rsvr.core.common.arrays import Floats, Mask
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import describe_violations
@@ -65,7 +74,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         given = self._options()
-        if _has_names(X):
+        if has_names(X):
             table = table_from_frame(X)
             target = own_column(y, X)
             features = X if target is None else X[[name for name in X.columns if name != target]]
@@ -74,15 +83,16 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             table, target = table_from_array(self._numbers(X, ensure_min_samples=2)), None
         extra, weight = {}, None
         if target is None:
-            target = _unused(_name(y) or "y", table)
-            extra[target] = _targets(y)
+            target = free_name(name_of(y) or "y", table)
+            extra[target] = targets_of(y)
         if sample_weight is not None:
-            weight = _unused("sample_weight", table)
-            extra[weight] = _weights(sample_weight, len(table))
+            weight = free_name("sample_weight", table)
+            extra[weight] = weights_of(sample_weight, len(table))
         options = _validated(FitOptions, target=target, weight=weight, **given)
         # A copy, since the verdicts are worked out only when they are asked for.
         table = table.with_columns(extra).take(np.arange(len(table)))
-        return self._train(GrowingTable(table, options), None if test is None else _test_table(test, target))
+        tested = None if test is None else table_to_test(test, target)
+        return self._train(GrowingTable(table, options), tested)
 
     def add_rows(
         self, X: Any, y: ArrayLike | str, sample_weight: ArrayLike | None = None, keep_rows: int | None = None
@@ -93,7 +103,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("A model file holds no training table to add rows to. Fit the whole table.")
         rows = self._labelled(X, y)
         if sample_weight is not None:
-            rows = self._rows.with_weights(rows, _weights(sample_weight, len(rows)))
+            rows = self._rows.with_weights(rows, weights_of(sample_weight, len(rows)))
         return self._train(self._rows.add(rows).newest(keep_rows))
 
     def predict(self, X: Any) -> Floats:
@@ -111,7 +121,7 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def inverse(self, target: ArrayLike, interval: float = 0.9) -> Inverse:
         """Where a model of one number feature takes each target: `values`, `lower` and `upper`."""
-        return invert(self._scorer, _targets(np.atleast_1d(target)), float(interval))
+        return invert(self._scorer, targets_of(np.atleast_1d(target)), float(interval))
 
     def judge(
         self,
@@ -207,17 +217,17 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _encode(self, X: Any) -> Encoded:
         check_is_fitted(self)
-        if _has_names(X) or isinstance(self._fitted, Model):
+        if has_names(X) or isinstance(self._fitted, Model):
             return self._fitted.encoding.encode(self._table(X))
         return self._fitted.encoding.encode_numbers(self._numbers(X, reset=False))
 
     def _labelled(self, X: Any, y: ArrayLike | str) -> Table:
-        return _with_target(self._table(X), X, y, self._fitted.encoding.target)
+        return with_target(self._table(X), X, y, self._fitted.encoding.target)
 
     def _table(self, X: Any) -> Table:
         check_is_fitted(self)
         encoding: Encoding = self._fitted.encoding
-        if _has_names(X):
+        if has_names(X):
             table = table_from_frame(X)
             # Fitted on an array, the model has only positions to go by.
             if hasattr(self, "feature_names_in_") or set(encoding.features) <= set(table.columns):
@@ -284,50 +294,3 @@ def _validated(schema: type[Schema], **fields: Any) -> Schema:
         return schema(**fields)
     except ValidationError as error:
         raise InputError(describe_violations(error.errors())) from None
-
-
-def _has_names(X: Any) -> bool:
-    return hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
-
-
-def _name(y: Any) -> str | None:
-    """Of a series, or of a frame's only column."""
-    name = y.columns[0] if _has_names(y) and len(y.columns) == 1 else getattr(y, "name", None)
-    return name if isinstance(name, str) else None
-
-
-def _targets(y: Any) -> Floats:
-    if isinstance(y, str):
-        raise InputError(f"y names the column {y!r}, but X is not a frame with named columns.")
-    numbers = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y")
-    vector: Floats = column_or_1d(numbers, warn=True)
-    return vector
-
-
-def _weights(given: ArrayLike, rows: int) -> Floats:
-    each = np.full(rows, given) if np.isscalar(given) else given
-    weights: Floats = check_array(each, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
-    return weights
-
-
-def _with_target(table: Table, X: Any, y: ArrayLike | str, target: str) -> Table:
-    """The table of X, with `y` under the name that the model knows."""
-    column = own_column(y, X) if _has_names(X) else None
-    if column == target:
-        return table
-    others = Table({name: cells for name, cells in table.cells.items() if name != target}, table.source)
-    return others.with_columns({target: _targets(y if column is None else X[column])})
-
-
-def _test_table(test: Any, target: str) -> Table:
-    if not (_has_names(test) or (isinstance(test, tuple) and len(test) == 2)):
-        raise InputError("test must be a pair (X, y), or a frame that holds the target.")
-    X, y = test if isinstance(test, tuple) else (test, target)
-    table = table_from_frame(X) if _has_names(X) else table_from_array(np.asarray(X))
-    return _with_target(table, X, y, target).take(np.arange(len(table)))
-
-
-def _unused(name: str, table: Table) -> str:
-    while name in table.columns:
-        name += "_"
-    return name

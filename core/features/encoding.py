@@ -171,11 +171,17 @@ class Encoding(BaseModel):
         return table_from_columns(named, options, limits)
 
     def encode_numbers(self, X: Floats) -> Encoded:
-        """As `encode` of `bind_array`. Plain numbers with no gap need no table."""
-        is_plain = self._only_numbers and X.shape[1] == len(self.features) and np.isfinite(X).all()
-        if is_plain and not any(column.kind == "number" and column.sentinels for column in self.columns):
-            return Encoded(np.ascontiguousarray(X), np.zeros(len(X), dtype=np.bool_))
+        """As `encode` of `bind_array`. Plain numbers with no gap or sentinel need no table."""
+        if self._only_numbers and X.shape[1] == len(self.features) and self._has_no_gap(X):
+            # The compiled loops would be compiled once more for an array that is read-only.
+            return Encoded(np.require(X, requirements=["C", "W"]), np.zeros(len(X), dtype=np.bool_))
         return self.encode(self.bind_array(X))
+
+    def _has_no_gap(self, X: Floats) -> bool:
+        low, high = X.min(), X.max()
+        codes = {code for column in self.columns if column.kind == "number" for code in column.sentinels}
+        possible = [code for code in codes if low <= code <= high]
+        return math.isfinite(low) and math.isfinite(high) and not any(code in X for code in possible)
 
     def targets(self, table: Table, lenient: bool = False) -> Floats:
         """NaN where a row has none."""

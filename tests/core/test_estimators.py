@@ -34,6 +34,15 @@ def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
 
+@pytest.mark.parametrize("cell", [0.5, -5000, -9999, np.nan])
+def test_an_array_is_predicted_as_its_frame_is(spoiled, cell):
+    X, y, *_ = spoiled
+    fitted, new = SVR().fit(X, y), np.array([[cell, 1.0], [0.2, -1.0]])
+    new.flags.writeable = False
+    frame = pd.DataFrame(new, columns=["x0", "x1"])
+    np.testing.assert_array_equal(fitted.predict(new), fitted.predict(frame))
+
+
 @pytest.mark.parametrize("regressor", [RobustSVR, SVR, RSVR, ARRBFN])
 def test_outliers_marks_the_spoiled_rows(regressor, spoiled):
     X, y, _, bad = spoiled
