@@ -140,7 +140,8 @@ def _find_time_of_day(time: Finding, findings: Mapping[str, Finding]) -> str | N
 
 def _find_series(times: Floats, findings: Mapping[str, Finding]) -> str | None:
     """A category that tells apart the rows of each stamp, or else a column that is named for machines."""
-    are_shared = _NEARLY_ALL * len(times) > 1.25 * len(stamps := np.unique(times))
+    stamps = np.unique(times)
+    are_shared = _NEARLY_ALL * len(times) > 1.25 * len(stamps)
     named, telling = [], []
     for name, finding in findings.items():
         is_named = _MACHINE.fullmatch(name) is not None
@@ -150,9 +151,8 @@ def _find_series(times: Floats, findings: Mapping[str, Finding]) -> str | None:
                 named += [name] * is_named
                 if are_shared:
                     # As floats, since numpy hashes whole numbers, which is far slower than its sort.
-                    pairs = stamps.searchsorted(times) * float(len(levels)) + levels.searchsorted(
-                        finding.values
-                    )
+                    moments, machines = stamps.searchsorted(times), levels.searchsorted(finding.values)
+                    pairs = moments * float(len(levels)) + machines
                     telling += [name] * (len(np.unique(pairs)) > _NEARLY_ALL * len(times))
     return next(iter([name for name in telling if name in named] + telling + named), None)
 

@@ -147,7 +147,8 @@ def read_plain_numbers(cells: Sequence[Any], source: Source, trained: Notation) 
     values, is_plain = [], _PLAIN[mark]
     if len(cells) > 5 and mark == ".":
         kinds = {*map(type, cells)}
-        if all(map(is_plain, cells)) if kinds == {str} else kinds == {float} and sum(map(abs, cells)) < _HUGE:
+        are_texts = kinds == {str} and all(map(is_plain, cells))
+        if are_texts or (kinds == {float} and sum(map(abs, cells)) < _HUGE):
             return [*map(float, cells)]
     for cell in cells:
         if type(cell) is str:

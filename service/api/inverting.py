@@ -67,9 +67,8 @@ async def inverse_body(request: Request, ref: Ref) -> Response:
         table = as_table(intake.bound(loaded), intake.sent.reading)
         if intake.rows.flat:
             table = Table({encoding.target: table.cells["target"]}, table.source)
-        return json_reply(
-            _found(loaded, encoding.targets(table), intake.sent.interval) | reader_warnings(table)
-        )
+        found = _found(loaded, encoding.targets(table), intake.sent.interval)
+        return json_reply(found | reader_warnings(table))
 
     return await inference.in_thread(answer)
 

@@ -86,9 +86,8 @@ async def predict_query(request: Request) -> Response:
         _refuse_misspelt_model(ref, cells)
         raise
     rows = _bind_query(cells, loaded.model.encoding)
-    return await inference.predict(
-        loaded, len(query), lambda: rows, interval, INFER, partial(_reply, loaded, rows)
-    )
+    reply = partial(_reply, loaded, rows)
+    return await inference.predict(loaded, len(query), lambda: rows, interval, INFER, reply)
 
 
 @router.post(

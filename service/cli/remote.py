@@ -49,11 +49,11 @@ class ServedModel:
         table_files.write_scores(table, _verdicts(reply), overview, only_flagged, outputs)
 
     def inverse(self, targets: Path | list[float], reading: ReadOptions, interval: float, out: Path) -> None:
-        data, table = (
-            _open(targets, reading, out)
-            if isinstance(targets, Path)
-            else (targets, table_files.table_of_targets(targets))
-        )
+        data: bytes | Path | list[float]
+        if isinstance(targets, Path):
+            data, table = _open(targets, reading, out)
+        else:
+            data, table = targets, table_files.table_of_targets(targets)
         with self._client() as client:
             reply = client.inverse(data, model=self._ref, interval=interval, **dict(reading))
             table = _keeping_labels(table, client, reply)

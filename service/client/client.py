@@ -166,7 +166,7 @@ class Client:
 
     def inverse(
         self,
-        target: float | Column | os.PathLike[str] | bytes,
+        target: float | Column | str | os.PathLike[str] | bytes,
         *,
         model: str = "default",
         interval: float = 0.9,
@@ -174,9 +174,8 @@ class Client:
     ) -> InversePredictions:
         """Where a model of one number feature takes each target. A file has them in the target's column."""
         query, body = {"interval": interval, **reading}, payloads.readings_body(target)
-        return InversePredictions.model_validate_json(
-            self._send("POST", f"{_model_path(model)}/inverse", query, body)
-        )
+        reply = self._send("POST", f"{_model_path(model)}/inverse", query, body)
+        return InversePredictions.model_validate_json(reply)
 
     def score(
         self,

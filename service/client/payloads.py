@@ -66,9 +66,9 @@ def column_of(y: Column | str | None, data: Data) -> str | None:
     return own_column(y, data) if isinstance(data, Frame) else None
 
 
-def readings_body(readings: float | Column | os.PathLike[str] | bytes) -> Payload:
+def readings_body(readings: float | Column | str | os.PathLike[str] | bytes) -> Payload:
     """One number, several, or a file."""
-    if isinstance(readings, os.PathLike | bytes):
+    if isinstance(readings, str | os.PathLike | bytes):
         return file_body(readings)
     is_container = hasattr(readings, "__array__") or isinstance(readings, list | tuple | range)
     plain = _plain(readings) if is_container else readings

@@ -39,9 +39,8 @@ async def predict_in_company(
         if _open.get(key) is batch:
             del _open[key]
     if place == 0 and len(batch.rows) > 1:  # The first to come is the first to go on.
-        batch.predictions = _predict(
-            loaded, dict(zip(names, zip(*batch.rows, strict=True), strict=True)), interval
-        )
+        columns = zip(*batch.rows, strict=True)
+        batch.predictions = _predict(loaded, dict(zip(names, columns, strict=True)), interval)
     return batch.predictions[place] if batch.predictions else None
 
 

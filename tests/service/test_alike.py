@@ -229,6 +229,8 @@ def test_inverse(client, rsvr, folder):
     assert client.inverse(1000, model="alike-line").values == [None]
 
     (folder / "readings.csv").write_text("sample,kw\na,1000\nb,8\nc,\n")
+    from_file = client.inverse(str(folder / "readings.csv"), model="alike-line")
+    assert from_file.values == [None, pytest.approx(expected[0, 1]), None]
     for model in "line.rsvr", "alike-line --url URL":
         for readings in "readings.csv", "--target 1000 --target 8":
             found = table(rsvr(f"inverse {model} {readings} --interval 0.8"))
