@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,13 +19,12 @@ from rsvr.core.fitting.contract import Sample, Task
 from rsvr.core.fitting.copies import originals
 from rsvr.core.fitting.extent import domain_of
 from rsvr.core.fitting.judging import Judging
-from rsvr.core.fitting.methods import METHODS
+from rsvr.core.fitting.methods import METHODS, fit_with
 from rsvr.core.fitting.metrics import measure, relevance
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.solvers import smo
 from rsvr.core.fitting.task import spread_widths, task_of
-from rsvr.core.fitting.trials import MOST_FITTED, Split, Trial, Trials, fit_with
-from rsvr.core.model.judge import Weighed
+from rsvr.core.fitting.trials import MOST_FITTED, Trial, Trials
 from rsvr.core.model.model import Model
 from rsvr.core.model.scoring import Scorer
 from rsvr.core.model.summary import DataSummary, Metrics, ScoreOptions, Summary
@@ -42,6 +42,11 @@ class Trained:
     model: Model
     verdicts: Verdicts
     """One for each row of the table, in order."""
+
+
+class _TestRows(NamedTuple):
+    encoded: Encoded
+    sample: Sample
 
 
 def check(
@@ -79,7 +84,7 @@ class Training:
         sample = Sample(dataset.X, _tamed(dataset.y), dataset.weights, task)
         self._test = None if test is None else _test_rows(dataset.encoding, test)
         fitting, self._measuring, self._scoring = _stages(progress, len(sample))
-        self.fit = fit_with(METHODS[self._method], sample, params, self._test and self._test[1], fitting)
+        self.fit = fit_with(self._method, sample, params, self._test.sample if self._test else None, fitting)
         self.function = self.fit.function
         self._trials = Trials(self._method, params, sample, self.fit)
         self._judging = Judging(self._trials, dataset, self._measuring)
@@ -99,9 +104,8 @@ class Training:
         for rows, _ in self.fit.insight.set_aside if self.fit.insight else ():
             set_aside[dataset.rows[rows]] = True
         scores = self.scorer.score(self._table, ScoreOptions(), set_aside, self._scoring)
-        return replace(
-            scores, events=findings.with_new_states(scores.events, dataset, self._trials.sample, self.fit)
-        )
+        events = findings.with_new_states(scores.events, dataset, self._trials.sample, self.fit)
+        return replace(scores, events=events)
 
     @property
     def held_out(self) -> Floats:
@@ -113,8 +117,9 @@ class Training:
 
     @cached_property
     def model(self) -> Model:
+        judge = self._judging.judge  # first, since it runs the trials in the order of their progress
         fit, encoding, metrics = self.fit, self.encoding, self._metrics()
-        share = findings.flagged_share(self.verdicts, self._judging.judge.usual)
+        share = findings.flagged_share(self.verdicts, judge.usual)
         summary = Summary(
             method=self._method,
             params=fit.params.model_dump(exclude_none=True),
@@ -133,7 +138,7 @@ class Training:
             warnings=self.warnings + findings.large_share(share, self.verdicts, encoding.target),
         )
         self._progress("done", 1.0)
-        return Model(encoding, self.function, fit.start, self._judging.judge, summary)
+        return Model(encoding, self.function, fit.start, judge, summary)
 
     @cached_property
     def _trial(self) -> Trial:
@@ -148,15 +153,12 @@ class Training:
         shares = relevance(self.function, sample.X, encoding.features, encoding.owners)
         if self._test is None:
             trial = self._trial
-            return measure(
-                self._trials, trial, trial.measured(sample), self._judging.weighed_trial(trial), shares
-            )
-        rows, test = self._test
-        predictions = self.function.predict(rows.X)
-        split = Split(np.ones(len(sample), np.bool_), np.arange(0), rows.X)
-        trial = Trial("test", [split], predictions, self.fit.start.predict(rows.X), len(sample))
-        weighed = Weighed(*self._judging.judge.weigh(rows, test.y, predictions, ScoreOptions(), False))
-        return measure(self._trials, trial, test, weighed, shares)
+            measured, weighed = trial.measured(sample), self._judging.weighed(trial)
+        else:
+            rows, measured = self._test
+            trial = self._trials.on_test(rows.X)
+            weighed = self._judging.judge.weigh(rows, measured.y, trial.predictions, ScoreOptions())
+        return measure(self._trials, trial, measured, weighed, shares)
 
 
 def _checked(dataset: Dataset, options: FitOptions) -> tuple[Params, Task]:
@@ -186,7 +188,7 @@ def _stages(progress: Progress, rows: int) -> list[Progress]:
     return [span(progress, *pair) for pair in pairwise(0.02 + 0.97 * ends / ends[-1])]
 
 
-def _test_rows(encoding: Encoding, test: Table) -> tuple[Encoded, Sample]:
+def _test_rows(encoding: Encoding, test: Table) -> _TestRows:
     try:
         rows, y = encoding.encode(test), encoding.targets(test)
     except InputError as error:
@@ -194,7 +196,8 @@ def _test_rows(encoding: Encoding, test: Table) -> tuple[Encoded, Sample]:
     known = ~np.isnan(y)
     if not known.any():
         raise InputError(f"No row of 'test' has a value for {encoding.target!r}.")
-    return rows.take(known), Sample(rows.X[known], _tamed(y[known]), np.ones(known.sum()))
+    rows = rows.take(known)
+    return _TestRows(rows, Sample(rows.X, _tamed(y[known]), np.ones(known.sum())))
 
 
 def _tamed(y: Floats) -> Floats:

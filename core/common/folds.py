@@ -1,5 +1,7 @@
 """Which rows to hold out."""
 
+from math import ceil
+
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices, Mask
@@ -13,7 +15,7 @@ _FEWEST_PAST = 3
 def shuffled_folds(count: int, enough: int, parts: int = FOLDS) -> list[Indices]:
     """Parts of `count` rows, drawn at random but the same each time: as many as hold `enough` rows."""
     folds = np.array_split(np.random.default_rng(0).permutation(count), min(parts, count))
-    return folds if enough >= count else folds[: -(-enough // len(folds[0]))]
+    return folds if enough >= count else folds[: ceil(enough / len(folds[0]))]
 
 
 def earlier_origins(times: Floats) -> list[tuple[Mask, Indices]]:
@@ -26,15 +28,13 @@ def earlier_origins(times: Floats) -> list[tuple[Mask, Indices]]:
     def moment(share: float) -> float:
         return float(ordered[min(round(share * len(times)), len(times)) - 1])
 
-    splits = [
-        (
-            times <= origin,
-            np.flatnonzero((origin < times) & (times <= max(end, ordered[ordered > origin][0]))),
-        )
-        for origin, end in {moment(share): moment(share + _HORIZON) for share in _ORIGINS}.items()
-        if origin < ordered[-1]
-    ]
-    return [(past, later) for past, later in splits if past.sum() >= _FEWEST_PAST]
+    splits = []
+    for origin, end in {moment(share): moment(share + _HORIZON) for share in _ORIGINS}.items():
+        past = times <= origin
+        if origin < ordered[-1] and past.sum() >= _FEWEST_PAST:
+            reach = max(end, ordered[ordered > origin][0])
+            splits.append((past, np.flatnonzero((origin < times) & (times <= reach))))
+    return splits
 
 
 def group_folds(groups: Indices) -> list[Indices]:

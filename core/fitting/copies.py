@@ -18,11 +18,11 @@ def originals(X: Floats, y: Floats) -> tuple[Indices, Indices] | None:
     if at_place.max() == 1:
         return None
     values, with_value = _numbered(y)
-    _, firsts, kinds, counts = np.unique(places * len(with_value) + values, True, True, True)
+    pairs = places * len(with_value) + values
+    _, firsts, kinds, counts = np.unique(pairs, return_index=True, return_inverse=True, return_counts=True)
     company = at_place[places[firsts]] - 1
-    chance = np.maximum(
-        (with_value[values[firsts]] - counts) / len(y), _chance_by_rounding(places[firsts], y[firsts])
-    )
+    by_frequency = (with_value[values[firsts]] - counts) / len(y)
+    chance = np.maximum(by_frequency, _chance_by_rounding(places[firsts], y[firsts]))
     repeated, expected = np.sum(counts > 1), np.sum(1 - (1 - chance) ** company)
     excess, least = repeated - expected, max(_FEWEST_COPIED, _LEAST_SHARE * len(firsts))
     if excess < max(least, min(2 * expected, (np.sum(company > 0) - expected) / 2)):
@@ -32,7 +32,7 @@ def originals(X: Floats, y: Floats) -> tuple[Indices, Indices] | None:
     turns = np.arange(len(y)) - np.repeat(np.cumsum(counts) - counts, counts)
     stand_ins = np.empty(len(y), dtype=np.int64)
     stand_ins[order] = order[np.arange(len(y)) - turns % copies]
-    return np.unique(stand_ins), stand_ins
+    return np.flatnonzero(stand_ins == np.arange(len(y))), stand_ins
 
 
 def without_echoes(X: Floats, y: Floats) -> Indices:
@@ -42,8 +42,12 @@ def without_echoes(X: Floats, y: Floats) -> Indices:
     """
     places, at_place = _places(X)
     firsts = np.unique(places, return_index=True)[1]
+    if len(firsts) <= 2:
+        return np.arange(len(y))
     agree = (np.bincount(places, y != y[firsts][places]) == 0) & (at_place >= _FEWEST_ECHOES)
-    return np.union1d(np.flatnonzero(~agree[places]), firsts) if len(firsts) > 2 else np.arange(len(y))
+    kept = ~agree[places]
+    kept[firsts] = True
+    return np.flatnonzero(kept)
 
 
 def _places(X: Floats) -> tuple[Indices, Indices]:

@@ -7,8 +7,8 @@ from rsvr.core.features.dataset import Dataset
 from rsvr.core.fitting.contract import Fit, Sample
 from rsvr.core.model.function import Bounds
 from rsvr.core.model.reasons import SHIFTED, is_sentinel
-from rsvr.core.model.scoring import describe_event
 from rsvr.core.model.summary import Event
+from rsvr.core.model.totals import describe_event
 from rsvr.core.model.verdicts import Verdicts
 
 _MOST_LISTED = 5
@@ -31,8 +31,9 @@ def stretches(dataset: Dataset, fit: Fit) -> list[str]:
             f"{which} were set aside together, since the target {why}, and no feature explains it. "
             "If that is real, add a column that marks those rows."
         )
-    others = len(listed) - len(notes)
-    return notes + [f"The events list {count(others, 'more such run')}."] * (others > 0)
+    if others := len(listed) - len(notes):
+        notes.append(f"The events list {count(others, 'more such run')}.")
+    return notes
 
 
 def with_new_states(events: list[Event], dataset: Dataset, sample: Sample, fit: Fit) -> list[Event]:
@@ -40,23 +41,18 @@ def with_new_states(events: list[Event], dataset: Dataset, sample: Sample, fit: 
     time, series = sample.task.time, sample.task.series
     if fit.insight is None or time is None:
         return events
-    states = []
+    states, machines = [], np.zeros(len(sample)) if series is None else sample.X[:, series]
     for first in fit.insight.breaks:
-        same = (
-            np.ones(len(sample), np.bool_)
-            if series is None
-            else sample.X[:, series] == sample.X[first, series]
-        )
-        ends = [other for other in fit.insight.breaks if other > first and same[other]]
-        rows = np.flatnonzero(same[: min(ends, default=len(sample))])
-        rows, before = rows[rows >= first], sample.X[rows[rows >= first]]
+        same = machines == machines[first]
+        end = min((other for other in fit.insight.breaks if other > first and same[other]), default=None)
+        rows = first + np.flatnonzero(same[first:end])
+        before = sample.X[rows]
         before[:, time] = sample.X[max(first - 1, 0), time]
         excess = fit.function.predict(sample.X[rows]) - fit.function.predict(before)
         event = describe_event(dataset.encoding, dataset.order, rows, excess, SHIFTED)
         numbers = dataset.rows[rows]
-        states.append(
-            event.model_copy(update={"first_row": int(numbers.min()), "last_row": int(numbers.max())})
-        )
+        as_sent = {"first_row": int(numbers.min()), "last_row": int(numbers.max())}
+        states.append(event.model_copy(update=as_sent))
     return sorted(events + states, key=Event.sort_key)
 
 

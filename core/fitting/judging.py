@@ -9,28 +9,23 @@ from rsvr.core.common.arrays import Floats, Indices
 from rsvr.core.common.progress import Progress, span
 from rsvr.core.common.scales import robust_scale
 from rsvr.core.features.dataset import Dataset
-from rsvr.core.fitting.calibration import Calibrated, calibrate, link_for
+from rsvr.core.fitting.calibration import calibrate, link_for
 from rsvr.core.fitting.extent import domain_of
-from rsvr.core.fitting.forecasting import (
-    growth_of,
-    horizons_of,
-    persistence_of,
-    with_either_bias,
-    with_past_drift,
-)
-from rsvr.core.fitting.trials import Trial, Trials, runs_in_order
-from rsvr.core.model.curve import Curve
+from rsvr.core.fitting.growth import Growth, growth_of, horizons_of
+from rsvr.core.fitting.noise_fit import Residuals
+from rsvr.core.fitting.persistence import persistence_of, with_either_bias
+from rsvr.core.fitting.trials import Trial, Trials
+from rsvr.core.fitting.untimed import order_matters, runs_in_order
 from rsvr.core.model.events import Persistence
 from rsvr.core.model.judge import Forecast, Judge, Strangers, Weighed, Widening, weigh
 from rsvr.core.model.link import Link
 from rsvr.core.model.noise import Noise
-from rsvr.core.model.summary import ScoreOptions
+from rsvr.core.model.summary import MeasuredOn, ScoreOptions
 
 _WIDENING = 5.0  # in target spreads, for each width of remoteness, where no posterior says better
 _UNSEEN = 1.25  # in target spreads: nothing says how near a new category is to the known ones
 _WATCHED_FAULTS = 0.05  # the least share of later rows that is taken to be wrong
 _SENTINEL_PROBABILITY, _ZERO_SCORE = 0.99, 6.0
-_PLAINLY_WORSE = 1.2
 
 
 @dataclass(frozen=True)
@@ -46,31 +41,25 @@ class Judging:
 
     @cached_property
     def later(self) -> Trial | None:
-        """With no time, the order counts if later rows are plainly harder, or their errors persist."""
+        """None unless the table is a log."""
         trials, progress = self.trials, span(self.progress, 0.5, 0.75)
         if self.dataset.order.times is not None:
             return trials.later(self._times, progress)
         if not self.dataset.encoding.timeline.is_ordered or self.dataset.groups is not None:
             return None
-        few = trials.sample.take(slice(5000))
-        if not runs_in_order(few, lambda: few.y - trials.fit.start.predict(few.X)):
-            return None
-        later = trials.later(self._times, progress)
-        if later is None:
-            return None
-        errors, near = (trials.sample.y[each.rows] - each.predictions for each in (later, self.near))
-        usual = np.median(np.abs(errors))
-        persists = np.median(np.abs(np.diff(errors))) < usual  # independent ones change by √2 times that
-        return later if usual > _PLAINLY_WORSE * np.median(np.abs(near)) or persists else None
+        sample, plain = trials.sample, Link()
+        later = trials.later(self._times, progress) if runs_in_order(sample, trials.fit.start) else None
+        if later and order_matters(later.errors(sample, plain), self.near.errors(sample, plain)):
+            return later
+        return None
 
     @cached_property
     def other_groups(self) -> Trial | None:
         groups, encoding = self.dataset.groups, self.dataset.encoding
         if groups is None:
             return None
-        return self.trials.other_groups(
-            groups, encoding.unseen_level(encoding.timeline.group), span(self.progress, 0.75, 1)
-        )
+        unseen = encoding.unseen_level(encoding.timeline.group)
+        return self.trials.other_groups(groups, unseen, span(self.progress, 0.75, 1))
 
     @cached_property
     def link(self) -> Link:
@@ -79,133 +68,98 @@ class Judging:
 
     @cached_property
     def judge(self) -> Judge:
-        sample, insight, near = self.trials.sample, self.trials.fit.insight, self._calibrated["held_out"]
-        sound = near.residuals.y[self.weighed(near).outlier == 0]
-        spread = max(
-            robust_scale(self.link.transform(each)) for each in (near.residuals.y, near.residuals.predictions)
-        )
-        posterior = insight.posterior if insight else None
-        widening = Widening(
-            posterior, 0.0 if posterior else _WIDENING * spread, _UNSEEN * spread, _UNSEEN * spread
-        )
-        forecast = strangers = None
-        if self.later:
-            time = sample.task.time
-            horizon = horizons_of(self._times if time is None else sample.X[:, time])
-            forecast = Forecast(self._calibrated["later_rows"].noise, time, horizon, self._widened_growth)
-        if self.other_groups:
-            encoding = self.dataset.encoding
-            strangers = Strangers(
-                self._calibrated["other_groups"].noise, encoding.timeline.group in encoding.features
-            )
-        domain = domain_of(sample.X, np.setdiff1d(sample.features, self.dataset.encoding.calendar))
-        usual = (float(sound.min()), float(sound.max())) if len(sound) else (0.0, 0.0)
+        sample, encoding, near = self.trials.sample, self.dataset.encoding, self.near
+        sound = sample.y[near.rows][self.weighed(near).outlier == 0]
         return Judge(
-            domain,
-            self.link,
-            usual,
-            _SENTINEL_PROBABILITY,
-            _ZERO_SCORE,
-            widening,
-            self._persistence,
-            near.noise,
-            forecast,
-            strangers,
+            domain=domain_of(sample.X, np.setdiff1d(sample.features, encoding.calendar)),
+            link=self.link,
+            usual=(float(sound.min()), float(sound.max())) if len(sound) else (0.0, 0.0),
+            sentinel_probability=_SENTINEL_PROBABILITY,
+            zero_score=_ZERO_SCORE,
+            widening=self._widening(),
+            persistence=self._persistence(),
+            noise=self._noises["held_out"],
+            forecast=self._forecast(),
+            strangers=self._strangers(),
         )
 
-    def weighed(self, calibrated: Calibrated) -> Weighed:
-        rows = calibrated.residuals
-        return weigh(calibrated.noise, self.link, rows.y, rows.predictions, calibrated.levels, ScoreOptions())
+    def weighed(self, trial: Trial, as_served: bool = True) -> Weighed:
+        """By the law for rows of that kind. For later rows, the served one may be wider than they showed."""
+        noise = self._noises.get(trial.measured_on, self._noises["held_out"])
+        rows = self._residuals(trial, as_served)
+        levels = noise.level(rows.X, rows.predictions) * rows.expected
+        return weigh(noise, self.link, rows.y, rows.predictions, levels, ScoreOptions())
 
-    def weighed_trial(self, trial: Trial) -> Weighed:
-        """By the law of that kind of trial."""
-        calibrated = self._calibrated.get(trial.measured_on, self._calibrated["held_out"])
-        if trial.measured_on in ("later_rows", "other_groups"):
-            return self.weighed(calibrated)
+    def _residuals(self, trial: Trial, as_served: bool) -> Residuals:
         rows = trial.residuals(self.trials.sample)
-        return self.weighed(
-            Calibrated(calibrated.noise, rows, calibrated.noise.level(rows.X, rows.predictions))
-        )
+        if trial is not self.later or self._growth is None:
+            return rows
+        horizons, measured, served = self._growth
+        return replace(rows, expected=served(horizons) if as_served else measured(horizons))
+
+    def _widening(self) -> Widening:
+        insight, near = self.trials.fit.insight, self.near
+        posterior, y = insight.posterior if insight else None, self.trials.sample.y[near.rows]
+        spread = max(robust_scale(self.link.transform(each)) for each in (y, near.predictions))
+        per_remoteness = 0.0 if posterior else _WIDENING * spread
+        return Widening(posterior, per_remoteness, _UNSEEN * spread, _UNSEEN * spread)
+
+    def _persistence(self) -> Persistence:
+        trial = self.other_groups or self.later or self.near
+        weighed, errors = self.weighed(trial, as_served=False), trial.errors(self.trials.sample, Link())
+        pulls, fitted_rows = np.where(weighed.outlier, np.nan, errors / weighed.level), len(self.dataset.y)
+        if trial is self.near:
+            return persistence_of(pulls, [], [], fitted_rows)
+        return persistence_of(pulls, self._sequences(trial), trial.sequences(self._times, None), fitted_rows)
+
+    def _forecast(self) -> Forecast | None:
+        if self._growth is None:
+            return None
+        time, X = self.trials.sample.task.time, self.trials.sample.X
+        horizon = horizons_of(self._times if time is None else X[:, time])
+        return Forecast(self._noises["later_rows"], time, horizon, self._growth.served)
+
+    def _strangers(self) -> Strangers | None:
+        if self.other_groups is None:
+            return None
+        encoding = self.dataset.encoding
+        return Strangers(self._noises["other_groups"], encoding.timeline.group in encoding.features)
 
     @cached_property
-    def _times(self) -> Floats:
-        times = self.dataset.order.times
-        return (
-            np.arange(len(self.dataset.y), dtype=float)
-            if times is None
-            else np.nan_to_num(times, nan=np.nanmin(times))
-        )
-
-    @cached_property
-    def _calibrated(self) -> dict[str, Calibrated]:
+    def _noises(self) -> dict[MeasuredOn, Noise]:
         sample, insight = self.trials.sample, self.trials.fit.insight
         set_aside = sum(len(each.rows) for each in insight.set_aside) / len(sample) if insight else 0.0
         near = calibrate(self.near.residuals(sample), self.link, sample.features, set_aside)
-        laws = {"held_out": near}
+        noises: dict[MeasuredOn, Noise] = {"held_out": near}
         for trial, faults in ((self.later, _WATCHED_FAULTS), (self.other_groups, set_aside)):
             if trial is not None:
-                laws[trial.measured_on] = self._calibrated_afar(trial, near.noise, faults)
-        return laws
+                noises[trial.measured_on] = self._noise_afar(trial, near, faults)
+        return noises
 
-    def _calibrated_afar(self, trial: Trial, near: Noise, faults: float) -> Calibrated:
+    def _noise_afar(self, trial: Trial, near: Noise, faults: float) -> Noise:
         """For later rows or other groups, from those that the whole fit finds sound."""
         sample = self.trials.sample
-        rows, X = trial.residuals(sample), sample.X[trial.rows]
-        rows = replace(rows, expected=self._growth(self._horizons)) if trial is self.later else rows
+        rows, X = self._residuals(trial, as_served=False), sample.X[trial.rows]
         fitted = self.trials.fit.function.predict(X)
         sound = weigh(near, self.link, rows.y, fitted, near.level(X, fitted), ScoreOptions()).outlier == 0
-        sequences = self._sequences(trial, self.dataset.order.series)
-        either_way = with_either_bias(rows, self.link, sequences, sound).take(sound | ~sound.any())
+        either_way = with_either_bias(rows, self.link, self._sequences(trial), sound)
+        usable = either_way.take(sound) if sound.any() else either_way
         # These errors go together for weeks, or by group, so a feature would explain them by chance.
-        noise = calibrate(either_way, self.link, sample.features[:0], faults, are_sound=True).noise
-        return Calibrated(noise, rows, noise.level(rows.X, rows.predictions) * rows.expected)
+        return calibrate(usable, self.link, sample.features[:0], faults, are_sound=True)
 
     @cached_property
-    def _horizons(self) -> Floats:
-        """Of the later rows, in the units of the time's column of X."""
-        time = self.trials.sample.task.time
-        if time is None or self.later is None:
-            return np.ones(len(self.later.rows) if self.later else 0)
-        clock = self.trials.sample.X[:, time]
-        horizons = np.concatenate(
-            [clock[split.rows] - clock[split.fitted].max() for split in self.later.splits]
-        )
-        return np.asarray(np.maximum(horizons, horizons[horizons > 0].min(initial=1.0)))
+    def _growth(self) -> Growth | None:
+        later, sample, drift = self.later, self.trials.sample, self.trials.fit.function.drift
+        if later is None:
+            return None
+        return growth_of(later, later.errors(sample, self.link), self._sequences(later), sample, drift)
 
     @cached_property
-    def _growth(self) -> Curve:
-        if self.later is None or self.trials.sample.task.time is None:
-            return Curve(np.ones(1), np.ones(1))
-        sequences = self._sequences(self.later, self.dataset.order.series)
-        return growth_of(self._errors(self.later), self._horizons, sequences)
+    def _times(self) -> Floats:
+        """With no time column, the rows' numbers."""
+        if (times := self.dataset.order.times) is None:
+            return np.arange(len(self.dataset.y), dtype=float)
+        return np.nan_to_num(times, nan=np.nanmin(times))
 
-    @cached_property
-    def _widened_growth(self) -> Curve:
-        sample, drift = self.trials.sample, self.trials.fit.function.drift
-        if self.later is None or drift is None:
-            return self._growth
-        usual = float(np.median(np.abs(self._errors(self.later)) / self._growth(self._horizons))) or 1.0
-        past, times = drift.curve(drift.clock(sample.X)), sample.X[:, drift.clock.time]
-        return with_past_drift(self._growth, usual, past, times, sample.series)
-
-    def _errors(self, trial: Trial) -> Floats:
-        return self.link.transform(self.trials.sample.y[trial.rows]) - self.link.transform(trial.predictions)
-
-    @property
-    def _persistence(self) -> Persistence:
-        trial = self.other_groups or self.later or self.near
-        weighed, y = self.weighed_trial(trial), self.trials.sample.y[trial.rows]
-        pulls = np.where(weighed.outlier, np.nan, (y - trial.predictions) / weighed.level)
-        if trial is self.near:
-            return persistence_of(pulls, [], [], len(self.dataset.y))
-        series = self.dataset.order.series
-        return persistence_of(
-            pulls, self._sequences(trial, series), self._sequences(trial, None), len(self.dataset.y)
-        )
-
-    def _sequences(self, trial: Trial, series: Indices | None) -> list[Indices]:
-        """The places of a trial's rows, in the order of time, for each split and series."""
-        splits = np.repeat(np.arange(len(trial.splits)), [len(split.rows) for split in trial.splits])
-        keys = splits if series is None else splits * (series.max() + 1) + series[trial.rows]
-        order = np.lexsort([self._times[trial.rows], keys])
-        return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+    def _sequences(self, trial: Trial) -> list[Indices]:
+        return trial.sequences(self._times, self.dataset.order.series)

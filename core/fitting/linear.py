@@ -19,9 +19,8 @@ def linear_predictions(sample: Sample, columns: Indices, X: Floats) -> Floats:
     (origin, spreads), (centre, unit) = feature_scales(sample.X), target_scale(sample.y)
 
     def design(X: Floats) -> Floats:
-        return np.asarray(
-            np.c_[np.clip((X - origin) / spreads, -_WILDEST, _WILDEST)[:, columns], np.ones(len(X))]
-        )
+        standardised = np.clip((X - origin) / spreads, -_WILDEST, _WILDEST)
+        return np.column_stack([standardised[:, columns], np.ones(len(X))])
 
     A, z = design(sample.X), (sample.y - centre) / unit
     errors, ridge = z, _RIDGE * np.diag(np.r_[np.ones(len(columns)), 1e-6])

@@ -23,16 +23,15 @@ def measure(
         return _errors(measured, np.concatenate(predictions), trusted)
 
     # The linear model is tried with and without a log's trend, and the better is shown.
-    choices = [
-        sample.features,
-        *([] if sample.task.time is None else [np.r_[sample.features, sample.task.time]]),
-    ]
+    choices = [sample.features]
+    if sample.task.time is not None:
+        choices.append(np.r_[sample.features, sample.task.time])
     parts = [(trials.fitted_rows(split), split.X) for split in trial.splits]
     lines = [errors([linear_predictions(part, columns, X) for part, X in parts]) for columns in choices]
     starts = [trials.start(part).predict(X) for part, X in parts] if trial.start is None else [trial.start]
     return Metrics(
         measured_on=trial.measured_on,
-        rows=len(np.unique(trial.rows)) or len(measured),
+        rows=int(np.count_nonzero(np.bincount(trial.rows))) or len(measured),
         fitted_rows=trial.fitted_rows,
         model=errors([trial.predictions]),
         svr=errors(starts),
@@ -46,12 +45,11 @@ def relevance(function: Function, X: Floats, features: list[str], owners: Indice
     """How much the predictions move when one feature is shuffled, as shares of the total."""
     X = X[spread_rows(len(X), int(np.clip(_RELEVANCE_CELLS // max(len(features), 1), *_RELEVANCE_ROWS)))]
     predictions, shuffled = function.predict(X), np.random.default_rng(0).permutation(X)
-    moves = np.array(
-        [
-            np.mean((function.predict(np.where(owners == feature, shuffled, X)) - predictions) ** 2)
-            for feature in range(len(features))
-        ]
-    )
+
+    def move(feature: int) -> float:
+        return float(np.mean((function.predict(np.where(owners == feature, shuffled, X)) - predictions) ** 2))
+
+    moves = np.array([move(feature) for feature in range(len(features))])
     return dict(zip(features, (moves / (moves.sum() or 1)).tolist(), strict=True))
 
 
@@ -75,7 +73,6 @@ def _rmse_and_r2(sample: Sample, predictions: Floats) -> tuple[float | None, flo
     square = np.average((sample.y - predictions) ** 2, weights=sample.weights)
     if np.ptp(sample.y) == 0:
         return float(np.sqrt(square)), None
-    variance = np.average(
-        (sample.y - np.average(sample.y, weights=sample.weights)) ** 2, weights=sample.weights
-    )
+    mean = np.average(sample.y, weights=sample.weights)
+    variance = np.average((sample.y - mean) ** 2, weights=sample.weights)
     return float(np.sqrt(square)), float(1 - square / variance)

@@ -25,13 +25,13 @@ def task_of(encoding: Encoding, method: MethodName, shape: Shape) -> Task:
     time = int(times[0]) if len(times) and times[0] not in monotone else None
     low, high = shape.bounds or (None, None)
     return Task(
-        timeline.is_ordered,
-        time,
-        int(series[-1]) if len(series) and len(times) else None,
-        tuple(times[1:].tolist()),
-        shape.estimate or "mean",
-        monotone,
-        (-LARGEST if low is None else low, LARGEST if high is None else high),
+        is_ordered=timeline.is_ordered,
+        time=time,
+        series=int(series[-1]) if len(series) and len(times) else None,
+        calendar=tuple(times[1:].tolist()),
+        estimate=shape.estimate or "mean",
+        monotone=monotone,
+        bounds=(-LARGEST if low is None else low, LARGEST if high is None else high),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from rsvr.core.common.arrays import Floats, Indices, Mask, runs
@@ -61,28 +62,20 @@ def find_events(series: Series, persistence: Persistence) -> Iterator[tuple[int,
     """Each event's first place, the place after its last, and its reason."""
     with np.errstate(over="ignore"):
         pulls = np.clip((series.y - series.predictions) / series.levels, -LARGEST_PULL, LARGEST_PULL)
-    inside = np.zeros(len(pulls), dtype=np.bool_)
-    for first, end in runs(series.known):
-        inside[first:end] = end - first >= _SHORTEST
-    for first, end in runs(series.y[1:] == series.y[:-1]):
-        # A spell of one value that the model disagrees with is an event from end to end.
-        if end + 1 - first >= _SHORTEST and np.mean(pulls[first : end + 1] ** 2) > 1:
-            rows = slice(first, end + 1)
-            inside[rows] |= series.flagged[rows].sum() >= _FEWEST_FLAGGED or _is_frozen(series, rows)
-    spells = inside.copy()
+    spells = _spells(series, pulls)
 
     # A solar plant's nights say nothing about its days, so they neither end an event nor water it down.
     near = _IDLE * np.quantile(np.abs(series.predictions), 0.9)
     awake = np.flatnonzero(~spells & ((np.abs(series.y) > near) | (np.abs(series.predictions) > near)))
     pulls, flagged = pulls[awake], series.flagged[awake]
     lasting = flagged & ~scattered(flagged, pulls)
-    found = [(first, end) for first, end in runs(spells)]
+    found = runs(spells)
     scanned = _scan(np.where(flagged & ~lasting, 0, pulls), persistence)
     for sign in (-1, 1):
         for first, end in runs((sign * scanned > 0) | (lasting & (scanned == 0) & (sign * pulls > 0))):
-            span = np.zeros(len(spells), dtype=np.bool_)
-            span[awake[first] : awake[end - 1] + 1] = True
-            found += [ends for ends in runs(span & ~spells) if ends[1] - ends[0] >= _FEWEST_FLAGGED]
+            start = int(awake[first])
+            pieces = runs(~spells[start : awake[end - 1] + 1])
+            found += [(start + low, start + high) for low, high in pieces if high - low >= _FEWEST_FLAGGED]
     for first, end in sorted(found):
         yield first, end, _reason(series, slice(first, end))
 
@@ -99,9 +92,25 @@ def scattered(flagged: Mask, errors: Floats) -> Mask:
     return alone
 
 
-def _scan(pulls: Floats, persistence: Persistence) -> Floats:
-    """The scan statistic (Glaz, Naus and Wallenstein, 2001). Gives the side of each row's shift, or 0."""
-    sides, pulls, count = np.zeros(len(pulls)), pulls.copy(), len(pulls)
+def _spells(series: Series, pulls: Floats) -> Mask:
+    """The rows of the known stretches, and of each spell of one value that the model disagrees with."""
+    inside = np.zeros(len(pulls), dtype=np.bool_)
+    for first, end in runs(series.known):
+        inside[first:end] = end - first >= _SHORTEST
+    for first, last in runs(series.y[1:] == series.y[:-1]):
+        rows = slice(first, last + 1)
+        if last + 1 - first >= _SHORTEST and np.mean(pulls[rows] ** 2) > 1:
+            inside[rows] |= series.flagged[rows].sum() >= _FEWEST_FLAGGED or _is_frozen(series, rows)
+    return inside
+
+
+def _scan(pulls: Floats, persistence: Persistence) -> NDArray[np.int8]:
+    """The side of each row's shift, or 0, by the scan statistic (Glaz, Naus and Wallenstein, 2001).
+
+    The pulls of each shift that it finds are set to 0 in place.
+    """
+    count = len(pulls)
+    sides, sums = np.zeros(count, np.int8), np.zeros(count + 1)
     if count < _SHORTEST:
         return sides
     steps = np.arange(np.log(count / _SHORTEST) / np.log(_WINDOW_RATIO) + 1)
@@ -111,7 +120,8 @@ def _scan(pulls: Floats, persistence: Persistence) -> Floats:
     thresholds = np.sqrt(persistence.threshold**2 + 4 * surplus)
     limits = thresholds * lengths * np.exp(persistence.within_series(np.log(lengths)))
     for _ in range(_MOST_EVENTS):
-        sums, best, window = np.r_[0, np.cumsum(pulls)], 1.0, None
+        np.cumsum(pulls, out=sums[1:])
+        best, window = 1.0, None
         for length, limit in zip(lengths.tolist(), limits, strict=True):
             stride = max(length // 8, 1)
             sizes = np.abs(sums[length::stride] - sums[:-length:stride]) / limit
@@ -152,11 +162,8 @@ def _reason(series: Series, rows: slice) -> int:
     if np.mean(y == value) > 0.5:
         # A cap holds the target only while more was expected; a stuck sensor holds it whatever comes.
         scores = (y - predictions) / series.levels[rows]
-        is_capped = (
-            value > 0
-            and scores.max() < 2
-            and ((own[CAPPED] and np.sum(series.y == value) > len(y)) or scores[-1] > -3)
-        )
+        comes_back = own[CAPPED] and np.sum(series.y == value) > len(y)
+        is_capped = value > 0 and scores.max() < 2 and (comes_back or scores[-1] > -3)
         return CAPPED if is_capped and not _holds_last_reading(series, rows) else STUCK
     is_flat = np.median(np.abs(y - value)) < np.median(np.abs(predictions - np.median(predictions))) / 5
     if own[CAPPED] or (is_flat and value < np.median(predictions)):

@@ -50,7 +50,8 @@ def invert(scorer: Scorer, targets: Floats, interval: float = 0.9) -> Inverse:
         return np.maximum(lower - target, target - upper)
 
     low, high = _training_range(scorer)
-    grid, (distinct, positions) = _grid(low, high), np.unique(targets, return_inverse=True)
+    distinct, positions = np.unique(targets, return_inverse=True)
+    grid = _grid(low, high)
     heights, (floors, ceilings) = curve(grid), band(grid)
     outside = np.maximum(low - grid, grid - high) / (high - low or 1.0)
     are_dilutions = high >= _DECADES * low > 0
@@ -113,10 +114,8 @@ def _locate(grid: Floats, heights: Floats, targets: Floats) -> Floats:
 def _require_one_place(grid: Floats, heights: Floats, span: slice, target: float) -> None:
     """Crossings that rounding alone sets apart are one."""
     first, last, between = grid[span][0], grid[span][-1], heights[span][1:-1]
-    if (
-        last - first > 3 * np.ptp(grid) / _STEPS
-        or (abs(between - target) > _ROUNDING * np.ptp(heights)).any()
-    ):
+    are_apart = last - first > 3 * np.ptp(grid) / _STEPS
+    if are_apart or (abs(between - target) > _ROUNDING * np.ptp(heights)).any():
         raise InputError(
             f"The model takes the target {target:.6g} in several places, from about {first:.3g} to about "
             f"{last:.3g}. The curve is level there, or turns back; the option monotone rules out the latter."

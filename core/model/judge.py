@@ -63,6 +63,8 @@ class Strangers:
 
 
 class Weighed(NamedTuple):
+    """Every field is of floats, so that one matrix can hold them all."""
+
     score: Floats
     """Signed, and NaN for a row with no target."""
     probability: Floats
@@ -100,26 +102,24 @@ class Judge:
         """The lower and the upper bounds."""
         bounds, widening = np.empty((2, len(predictions))), self.widening.at(rows.X, remoteness)
         for noise, chosen, levels in self._laws(rows, predictions, widening, self.widening.unseen_interval):
-            bounds[:, chosen] = bounds_of(noise, self.link, predictions[chosen], levels, coverage)
+            bounds[:, chosen] = _bounds(noise, self.link, predictions[chosen], levels, coverage)
         return bounds
 
     def weigh(
-        self, rows: Encoded, y: Floats, predictions: Floats, options: ScoreOptions, as_trained: bool
-    ) -> Floats:
-        """The fields of `Weighed`. With `as_trained`, these are the training rows themselves."""
+        self, rows: Encoded, y: Floats, predictions: Floats, options: ScoreOptions, as_trained: bool = False
+    ) -> Weighed:
+        """With `as_trained`, these are the training rows themselves."""
         results = np.empty((len(Weighed._fields), len(y)))
         sentinels = is_sentinel(y, self.usual, zero=True)
         from_zero = np.abs(self.link.transform(predictions) - self.link.transform(np.zeros(1)))
         widening = self.widening.at(rows.X, self.domain.remoteness(rows.X))
-        for noise, chosen, levels in self._laws(
-            rows, predictions, widening, self.widening.unseen_verdict, as_trained
-        ):
+        laws = self._laws(rows, predictions, widening, self.widening.unseen_verdict, as_trained)
+        for noise, chosen, levels in laws:
             stands = (y[chosen] == 0) & (from_zero[chosen] > self.zero_score * levels)
             least = self.sentinel_probability * (sentinels[chosen] | stands)
-            results[:, chosen] = weigh(
-                noise, self.link, y[chosen], predictions[chosen], levels, options, least
-            )
-        return results
+            weighed = weigh(noise, self.link, y[chosen], predictions[chosen], levels, options, least)
+            results[:, chosen] = weighed
+        return Weighed(*results)
 
     def _laws(
         self, rows: Encoded, predictions: Floats, widening: Floats, if_unseen: float, as_trained: bool = False
@@ -148,7 +148,7 @@ class Judge:
                 left = left & ~wanted
 
 
-def bounds_of(
+def _bounds(
     noise: Noise, link: Link, predictions: Floats, levels: Floats, coverage: float
 ) -> tuple[Floats, Floats]:
     middle, (below, above) = link.transform(predictions), noise.margins(coverage)
@@ -165,6 +165,7 @@ def weigh(
     options: ScoreOptions,
     least: Floats | float = 0.0,
 ) -> Weighed:
+    """`least` is the least probability of a row that lies outside the judged interval."""
     errors = errors_of(y, predictions, link, levels)
     scores, probability = errors.linked / levels, noise.mixture.probability(errors, levels)
 
@@ -181,14 +182,6 @@ def weigh(
         outlier = is_outside(1 - options.false_alarms)
     else:
         outlier = is_outside(1 - 2 * options.false_alarms) & ((scores < 0) == (options.side == "low"))
-    lower, upper = bounds_of(noise, link, predictions, levels, JUDGED_COVERAGE)
-    covered = ~is_outside(options.interval)
-    return Weighed(
-        scores,
-        probability,
-        outlier.astype(float),
-        lower,
-        upper,
-        covered.astype(float),
-        levels * link.stretch(predictions),
-    )
+    lower, upper = _bounds(noise, link, predictions, levels, JUDGED_COVERAGE)
+    covered, level = ~is_outside(options.interval), levels * link.stretch(predictions)
+    return Weighed(scores, probability, outlier.astype(float), lower, upper, covered.astype(float), level)

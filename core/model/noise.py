@@ -57,12 +57,13 @@ class Noise:
 def errors_of(y: Floats, predictions: Floats, link: Link, levels: Floats | float = np.inf) -> Deviations:
     """A sentinel as large as the largest float is brought down to where its score's square is finite."""
     largest, middle = _HIGHEST_SCORE * levels, link.transform(predictions)
+
+    def limited(errors: Floats) -> Floats:
+        return np.minimum(np.maximum(errors, -largest), largest)  # quicker than np.clip on a few rows
+
     with np.errstate(over="ignore"):
         slips = np.where(np.abs(y) > np.abs(predictions), 10.0, 0.1)
-        plain = y - predictions
-        linked = link.transform(y) - middle
-        mended = link.transform(y / slips) - middle
-    plain, linked, mended = (
-        np.minimum(np.maximum(each, -largest), largest) for each in (plain, linked, mended)
-    )
+        plain = limited(y - predictions)
+        linked = limited(link.transform(y) - middle)
+        mended = limited(link.transform(y / slips) - middle)
     return Deviations(plain, linked, link.stretch(y), mended, slips * link.stretch(y / slips))

@@ -11,9 +11,8 @@ REASONS: tuple[Reason, ...] = get_args(Reason)
 SPIKE, SENTINEL, UNIT_SLIP, STUCK, CAPPED, SHIFTED = range(len(REASONS))
 
 _NINES = [10.0**digits - last for digits in range(2, 10) for last in (1, 0.1, 0.01)]
-_CUSTOMARY = np.array(
-    [*_NINES, 255, 327.67, 3276.7, 6553.5, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1]
-)
+_ENDS_OF_INTEGERS = [255, 327.67, 3276.7, 6553.5, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1]
+_CUSTOMARY = np.array(_NINES + _ENDS_OF_INTEGERS)
 _OVERFLOW = 1e20  # times the sound targets' size
 _MOST_POWERS = 6
 _FEWEST_CAPPED = 8
@@ -40,11 +39,10 @@ def row_reasons(
     with np.errstate(all="ignore"):
         powers = np.rint(np.log10(y / predictions))
         mended = y / 10**powers
+    fits = (lower <= mended) & (mended <= upper)
     # Within a wide interval any value has some power of ten that fits.
-    is_close = (
-        (lower <= mended) & (mended <= upper) & (np.abs(mended - predictions) < np.abs(predictions) / 2)
-    )
-    slipped = (powers != 0) & (np.abs(powers) <= _MOST_POWERS) & is_close
+    is_close = np.abs(mended - predictions) < np.abs(predictions) / 2
+    slipped = (powers != 0) & (np.abs(powers) <= _MOST_POWERS) & fits & is_close
     kinds = [is_sentinel(y, usual) | (y == 0), _share_a_cap(y, predictions), slipped]
     return np.select(kinds, [SENTINEL, CAPPED, UNIT_SLIP], SPIKE)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -13,18 +12,17 @@ from rsvr.core.common.parallel import blocks
 from rsvr.core.common.progress import Progress, silent
 from rsvr.core.features.encoding import Encoded, Encoding
 from rsvr.core.features.timeline import Order
-from rsvr.core.model.events import Persistence, Series, find_events
+from rsvr.core.model.events import Series, find_events
 from rsvr.core.model.function import Function
 from rsvr.core.model.judge import Judge, Weighed
-from rsvr.core.model.reasons import REASONS, SENTINEL, SPIKE, row_reasons
+from rsvr.core.model.reasons import SENTINEL, SPIKE, row_reasons
 from rsvr.core.model.summary import Event, ScoreOptions, Totals
+from rsvr.core.model.totals import describe_event, totals_of
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import Table
 
 _BLOCK_ROWS = 50_000
 _SUSPECT_SCORE = 2.0
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_DATES = (-6e10, 2.5e11)  # in seconds: the years that a datetime holds
 
 
 class Prediction(NamedTuple):
@@ -60,34 +58,34 @@ class Scorer:
         self, table: Table, options: ScoreOptions, set_aside: Mask | None = None, progress: Progress = silent
     ) -> JudgedRows:
         """`set_aside` is for the training table alone, and marks the stretches that the fit left out."""
-        encoding, function, judge = self.encoding, self.function, self.judge
         as_trained = set_aside is not None
         y, predictions, weighed = self._weigh(table, options, as_trained, progress)
         if set_aside is not None:
-            # What a stretch shows as a whole makes a fault likely in each of its rows, even a mild one.
-            odds = np.minimum(np.abs(weighed.score[set_aside]) / _SUSPECT_SCORE, 1e3) ** 4
-            weighed.probability[set_aside] = np.maximum(weighed.probability[set_aside], odds / (1 + odds))
-            weighed.outlier[:] = weighed.probability > 0.5
-        lower, upper = function.bounded(weighed.lower), function.bounded(weighed.upper)
+            _suspect(weighed, set_aside)
+        lower, upper = self.function.bounded(weighed.lower), self.function.bounded(weighed.upper)
         flagged, reasons = weighed.outlier > 0, np.full(len(y), SPIKE)
-        reasons[flagged] = row_reasons(
-            y[flagged], predictions[flagged], lower[flagged], upper[flagged], judge.usual
-        )
+        shown = y[flagged], predictions[flagged], lower[flagged], upper[flagged]
+        reasons[flagged] = row_reasons(*shown, self.judge.usual)
 
         known = np.zeros(len(y), dtype=np.bool_) if set_aside is None else set_aside
         everything, events = Series(y, predictions, weighed.level, flagged, reasons, known), []
-        order = encoding.order(table, lenient=as_trained)
-        for numbers, reason in list(self._events(everything, order)):  # before any reason is changed
-            event = describe_event(encoding, order, numbers, y[numbers] - predictions[numbers], reason)
+        order = self.encoding.order(table, lenient=as_trained)
+        for rows, reason in list(self._events(everything, order)):  # before any reason is changed
+            event = describe_event(self.encoding, order, rows, y[rows] - predictions[rows], reason)
             if options.side in (None, "low" if event.excess < 0 else "high"):
                 events.append(event)
-                reasons[numbers] = np.where(
-                    (reasons[numbers] == SENTINEL) & (y[numbers] != 0), SENTINEL, reason
-                )
-        totals = _totals(y, predictions, weighed, judge.persistence, options.interval)
-        score, events = np.abs(weighed.score), sorted(events, key=Event.sort_key)
+                reasons[rows] = np.where((reasons[rows] == SENTINEL) & (y[rows] != 0), SENTINEL, reason)
         return JudgedRows(
-            y, predictions, score, flagged, weighed.probability, lower, upper, reasons, events, None, totals
+            summary=totals_of(y, predictions, weighed, self.judge.persistence, options.interval),
+            target=y,
+            prediction=predictions,
+            score=np.abs(weighed.score),
+            outlier=flagged,
+            probability=weighed.probability,
+            lower=lower,
+            upper=upper,
+            reason_code=reasons,
+            events=sorted(events, key=Event.sort_key),
         )
 
     def _weigh(
@@ -110,57 +108,20 @@ class Scorer:
             return
         rows = order.sorting(len(everything.y))
         rows = rows[~np.isnan(everything.y + (0 if order.times is None else order.times))[rows]]
-        for own in np.split(
-            rows, [] if order.series is None else np.flatnonzero(np.diff(order.series[rows])) + 1
-        ):
-            is_whole = len(own) == len(everything.y) and (own[:-1] < own[1:]).all()
+        if not len(rows):
+            return
+        machines = [rows]
+        if order.series is not None:
+            machines = np.split(rows, np.flatnonzero(np.diff(order.series[rows])) + 1)
+        for own in machines:
+            is_whole = len(own) == len(everything.y) and (own[:-1] < own[1:]).all()  # it needs no copy
             series = everything if is_whole else Series._make(values[own] for values in everything)
-            for first, end, reason in find_events(series, self.judge.persistence) if len(own) else ():
+            for first, end, reason in find_events(series, self.judge.persistence):
                 yield own[first:end], reason
 
 
-def describe_event(encoding: Encoding, order: Order, rows: Indices, residuals: Floats, reason: int) -> Event:
-    """`rows` are in the order of time."""
-    time, series = (encoding.column(name) for name in (encoding.timeline.time, encoding.timeline.series))
-    start = end = group = None
-    if order.times is not None and time and time.kind == "time" and not time.clock:
-        start, end = (
-            _EPOCH + timedelta(seconds=each) for each in np.clip(order.times[rows[[0, -1]]], *_DATES)
-        )
-    if order.series is not None and series and series.kind == "category":
-        group = [*series.levels, None][order.series[rows[0]]]
-    return Event(
-        first_row=int(rows.min()),
-        last_row=int(rows.max()),
-        start=start,
-        end=end,
-        group=group,
-        reason=REASONS[reason],
-        rows=len(rows),
-        excess=_finite_sum(residuals),
-    )
-
-
-def _totals(
-    y: Floats, predictions: Floats, weighed: Weighed, persistence: Persistence, coverage: float
-) -> Totals:
-    known = ~np.isnan(y)
-    count, expected = int(known.sum()), _finite_sum(predictions[known])
-    residuals, margin = (y - predictions)[known], persistence.margin_of_total(weighed.level[known], coverage)
-    return Totals(
-        rows=count,
-        flagged=int(weighed.outlier.sum()),
-        median_error=float(np.median(np.abs(residuals))) if count else None,
-        mae=_finite_sum(np.abs(residuals)) / count if count else None,
-        bias=_finite_sum(residuals) / count if count else None,
-        coverage=float(weighed.covered[known].mean()) if count else None,
-        actual_total=_finite_sum(y[known]),
-        expected_total=expected,
-        expected_lower=expected - margin,
-        expected_upper=expected + margin,
-    )
-
-
-def _finite_sum(values: Floats) -> float:
-    with np.errstate(over="ignore", invalid="ignore"):
-        return float(np.nan_to_num(values.sum()))
+def _suspect(weighed: Weighed, set_aside: Mask) -> None:
+    """What a stretch shows as a whole makes a fault likely in each of its rows, even a mild one."""
+    odds = np.minimum(np.abs(weighed.score[set_aside]) / _SUSPECT_SCORE, 1e3) ** 4
+    weighed.probability[set_aside] = np.maximum(weighed.probability[set_aside], odds / (1 + odds))
+    weighed.outlier[:] = weighed.probability > 0.5

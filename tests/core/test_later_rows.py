@@ -6,6 +6,8 @@ import pytest
 from scipy.signal import lfilter
 
 from rsvr import ARRBFN, RSVR, SVR, RobustSVR
+from rsvr.core.features.encoding import Encoded
+from rsvr.core.tables import table_from_frame
 
 pytestmark = pytest.mark.filterwarnings("ignore::rsvr.core.estimators.FitWarning")
 
@@ -51,6 +53,21 @@ def test_errors_and_intervals_come_from_earlier_origins(regressor):
     assert model.out_of_range(later).mean() < 0.1
     assert 0.8 < metrics.coverage < 0.95
     assert metrics.linear.median_error > 2
+
+
+def test_the_reported_coverage_is_that_of_the_served_interval():
+    log, hours = building(3, 400, drift=0.5), np.arange(400)
+    log["y"] += 25 * np.sin(0.03 * np.pi * hours) * (hours < 134)  # the origins all fall in a calm spell
+    fitted = RobustSVR().fit(log, "y")
+    model, trial = fitted.model_, fitted._fitted._trial
+    X, time = model.encoding.encode(table_from_frame(log)).X, model.judge.forecast.time
+    rows = X[trial.rows]
+    # Each row is put as far past the log's end as it was past its origin.
+    origins = np.concatenate([np.full(len(each.rows), X[each.fitted][-1, time]) for each in trial.splits])
+    rows[:, time] += X[-1, time] - origins
+    none, y = np.zeros(len(rows)), log.y.to_numpy()[trial.rows]
+    lower, upper = model.judge.interval(Encoded(rows, none > 0), trial.predictions, none, 0.9)
+    assert fitted.metrics_.coverage == pytest.approx(np.mean((lower <= y) & (y <= upper)))
 
 
 def test_rows_inside_the_period_keep_tighter_intervals_that_hold(watched):

@@ -124,6 +124,12 @@ def test_progress_rises_in_small_steps_to_one():
     assert fractions[-1] == 1
 
 
+def test_progress_never_falls_between_the_trials_of_a_log_with_groups():
+    fractions, data = [], columns(60) | {"t": np.arange(60.0), "kind": ["a", "b", "c"] * 20}
+    trained(data, None, lambda _, done: fractions.append(done), method="svr", time="t", group="kind")
+    assert np.diff(fractions).min() > -1e-12
+
+
 def test_a_width_for_each_feature_covers_all_its_columns():
     data = columns(30) | {"kind": ["a", "b", "c"] * 10}
     model = trained(data, method="svr", params={"tau": [1, 2, 3]}).model
