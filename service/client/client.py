@@ -216,7 +216,7 @@ class Client:
         return ModelVersion.model_validate_json(self._send("GET", _model_path(model)))
 
     def labels(self, model: str = "default") -> Labels:
-        """The columns in which a text such as 10.100 is a name, and no number."""
+        """The columns in which a text such as 10.100 is a label, not a number."""
         return Labels.model_validate_json(self._send("GET", f"{_model_path(model)}/labels"))
 
     def models(self) -> list[ModelEntry]:

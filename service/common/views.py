@@ -105,7 +105,7 @@ class InversePredictions(BaseModel):
 
 
 class Labels(BaseModel):
-    """The columns in which a text such as 10.100 is a name, and no number."""
+    """The columns in which a text such as 10.100 is a label, not a number."""
 
     categories: list[str]
     identifiers: list[str] = Field(description="They name the rows, or the option ignore set them aside.")
