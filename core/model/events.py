@@ -1,6 +1,5 @@
 """Stretches of rows that are wrong as a whole: outages, stuck or capped spells, and lasting shifts."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -58,8 +57,11 @@ class Series(NamedTuple):
     """Rows that are known to lie in an event."""
 
 
-def find_events(series: Series, persistence: Persistence) -> Iterator[tuple[int, int, int]]:
-    """Each event's first place, the place after its last, and its reason."""
+Found = tuple[int, int, int]
+"""An event's first place, the place after its last, and its reason."""
+
+
+def find_events(series: Series, persistence: Persistence) -> list[Found]:
     with np.errstate(over="ignore"):
         pulls = np.clip((series.y - series.predictions) / series.levels, -LARGEST_PULL, LARGEST_PULL)
     spells = _spells(series, pulls)
@@ -76,8 +78,7 @@ def find_events(series: Series, persistence: Persistence) -> Iterator[tuple[int,
             start = int(awake[first])
             pieces = runs(~spells[start : awake[end - 1] + 1])
             found += [(start + low, start + high) for low, high in pieces if high - low >= _FEWEST_FLAGGED]
-    for first, end in sorted(found):
-        yield first, end, _reason(series, slice(first, end))
+    return _joined([(first, end, _reason(series, slice(first, end))) for first, end in sorted(found)], series)
 
 
 def scattered(flagged: Mask, errors: Floats) -> Mask:
@@ -90,6 +91,19 @@ def scattered(flagged: Mask, errors: Floats) -> Mask:
             if end - first >= shortest:
                 alone[first:end] = False
     return alone
+
+
+def _joined(events: list[Found], series: Series) -> list[Found]:
+    """Shifts to one side that touch are one. Of a long log's shift, the fit may know only some pieces."""
+    joined: list[Found] = []
+    shift_before = None
+    for first, end, reason in events:
+        is_high = np.mean(series.y[first:end] > series.predictions[first:end]) > 0.5
+        if reason == SHIFTED and shift_before == (first, is_high):
+            first = joined.pop()[0]
+        joined.append((first, end, reason))
+        shift_before = (end, is_high) if reason == SHIFTED else None
+    return joined
 
 
 def _spells(series: Series, pulls: Floats) -> Mask:
