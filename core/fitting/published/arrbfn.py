@@ -88,19 +88,19 @@ def _derived_epochs(start: Start, anneal: float) -> Epochs:
     def steps() -> Iterator[Step]:
         for step in reweighted_steps(start, trust):
             yield step
-        if step.length > 0.5:  # or else the rows have not borne out the trust
-            yield from _node_moves(step, start)
+        if step.goal and step.length > 0.5:  # or else the rows have not borne out the trust
+            yield from _node_moves(step, start, step.goal.weights, step.goal.count)
 
     for step in steps():
         yield step.network, start.mean(costs(step.errors, start.noise**2))
 
 
-def _node_moves(step: Step, start: Start) -> Iterator[Step]:
+def _node_moves(step: Step, start: Start, weights: Floats, rows: float) -> Iterator[Step]:
     """Levenberg-Marquardt steps, δ = (JᵀWJ + μ)⁻¹ JᵀW e, in the heaviest nodes' weights, widths and centres.
 
     The damping μ is at least what the evidence asks for. The steps end when it finds only noise.
     """
-    sample, weights, nodes = start.sample, step.weights, _nodes_of(step.network)
+    sample, nodes = start.sample, _nodes_of(step.network)
     parameters = min(_MOST_MOVING_PARAMETERS, _MOST_ENTRIES // len(sample))
     moving = np.argsort(-np.abs(nodes[_WEIGHT]))[: parameters // len(nodes)]
     points, damping = step.network.place(sample.X), _FIRST_DAMPING
@@ -108,8 +108,8 @@ def _node_moves(step: Step, start: Start) -> Iterator[Step]:
         slopes, errors = jacobian(nodes[:, moving], points), step.errors / start.spread
         sizes = np.sqrt(weights @ slopes**2)
         sizes += 1e-3 * sizes.mean()  # a node that no row reaches stays put
-        ridge = Ridge.solve(slopes / sizes, errors, weights, step.count, [np.eye(len(sizes))], damping)
-        if not ridge.deviance < step.count * np.log(weights @ errors**2) - _LEAST_EVIDENCE:
+        ridge = Ridge.solve(slopes / sizes, errors, weights, rows, [np.eye(len(sizes))], damping)
+        if not ridge.deviance < rows * np.log(weights @ errors**2) - _LEAST_EVIDENCE:
             return
         move = np.zeros_like(nodes)
         move[:, moving] = (start.spread * ridge.coefficients / sizes).reshape(len(nodes), -1)
