@@ -40,6 +40,8 @@ _CLEAN, _SPOILED = 0.06, 0.12  # shares of outliers
 
 Trust = Callable[[Floats, Floats, int], Floats]
 """ψ(e) / e for each row, given the errors, each row's knee, and the epoch."""
+_Run = Iterator[tuple[TrustedFit, Floats]]
+"""Each epoch's fit, and the trust that follows from it."""
 
 
 @dataclass(frozen=True)
@@ -64,17 +66,26 @@ def reweighted_steps(start: Start, trust: Trust) -> Iterator[Step]:
         beginnings.append(trust(scores, _even_knees(start, scores), 1))
     neighbours = _neighbours(refitter)
     runs = [_epochs(refitter, neighbours, trust, trusted) for trusted in beginnings]
-    trials = [list(islice(run, _TRIAL_EPOCHS)) for run in runs]
-    best = np.argmin([fit.deviance + _DISSENT * at_start @ (1 - trusted) for *_, (fit, trusted) in trials])
 
     previous: Floats = np.zeros(len(at_start))
-    for epoch, (fit, trusted) in enumerate(chain(trials[best], runs[best]), 1):
+    for epoch, (fit, trusted) in enumerate(_most_probable(runs, at_start), 1):
         length = _step_length(start.errors, fit.held_out, trusted, at_start, refitter.row_weights)
         length *= min(epoch / _WARM_UP_EPOCHS, 1)  # the first epochs distrust some sound rows
         yield Step(refitter.space.network(length * fit.move), start.errors - length * fit.change, length, fit)
         if epoch >= _WARM_UP_EPOCHS and np.std(fit.change - previous) < _SETTLED * error_scale(fit.held_out):
             return
         previous = fit.change
+
+
+def _most_probable(runs: list[_Run], at_start: Floats) -> _Run:
+    """They go side by side for a few epochs, or until they trust the same rows."""
+    trials = []
+    for epochs in islice(zip(*runs, strict=True), _TRIAL_EPOCHS):
+        trials.append(epochs)
+        if np.ptp([trusted for _, trusted in epochs], axis=0).max() < 0.5:
+            break
+    best = np.argmin([fit.deviance + _DISSENT * at_start @ (1 - trusted) for fit, trusted in trials[-1]])
+    return chain((epochs[best] for epochs in trials), runs[best])
 
 
 def _trimmed(refitter: Refitter, at_start: Floats) -> TrustedFit:
@@ -88,10 +99,7 @@ def _trimmed(refitter: Refitter, at_start: Floats) -> TrustedFit:
     return fit
 
 
-def _epochs(
-    refitter: Refitter, neighbours: Indices, trust: Trust, trusted: Floats
-) -> Iterator[tuple[TrustedFit, Floats]]:
-    """Each epoch's fit, and the trust that follows from it."""
+def _epochs(refitter: Refitter, neighbours: Indices, trust: Trust, trusted: Floats) -> _Run:
     start, y, say = refitter.start, refitter.start.sample.y, trusted
     for epoch in range(1, _MOST_EPOCHS + 1):
         fit = refitter.fit(say, refitter.space.priors)

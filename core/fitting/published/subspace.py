@@ -18,6 +18,7 @@ from rsvr.core.model.network import Network
 _FEWEST_PIVOTS, _MOST_PIVOTS = 100, 400
 _MOST_ENTRIES = 20_000_000  # rows times pivots
 _NEGLIGIBLE = 1e-8  # of a kernel's value
+_ROUNDING, _FAINTEST = 1e-12, 1e-9  # of the largest eigenvalue: of the kernel, and of a prior
 _OTHER_PRIORS: tuple[tuple[KernelName, float], ...] = (
     ("gaussian", 1.6),
     ("gaussian", 3),
@@ -52,7 +53,7 @@ class Subspace:
         most = int(np.clip(_MOST_ENTRIES // len(X), _FEWEST_PIVOTS, _MOST_PIVOTS))
         kernel, pivots = start.kernel, _pivots(start, most)
         centres = start.columns.T[pivots]
-        values, vectors = _eigenpairs(kernel.matrix(centres, centres))
+        values, vectors = _eigenpairs(kernel.matrix(centres, centres), _ROUNDING)
         whitener = vectors / np.sqrt(np.abs(values))  # tanh has negative eigenvalues
         origin = np.sign(values) * (kernel.matrix(centres, start.columns.T) @ start.weights @ whitener)
         priors = [np.eye(len(values))]
@@ -72,7 +73,7 @@ def _other_priors(own: Kernel, centres: Floats, whitener: Floats) -> Iterator[Fl
 
     Matched at the centres alone, they would swing wildly in gaps and at the ends.
     """
-    probes = np.tile(centres, (max(3, _FEWEST_PROBES // len(centres)), 1))
+    probes = np.tile(centres, (max(2, _FEWEST_PROBES // len(centres)), 1))
     shifts = np.random.default_rng(0).normal(size=probes.shape) * _PROBE_REACH / np.sqrt(probes.shape[1])
     probes[len(centres) :] += shifts[len(centres) :]
     features = own.matrix(probes, centres) @ whitener
@@ -80,7 +81,7 @@ def _other_priors(own: Kernel, centres: Floats, whitener: Floats) -> Iterator[Fl
     nearest = np.linalg.solve(weighed @ features + _PROBE_PENALTY * np.eye(len(weighed)), weighed)
     for name, width in _OTHER_PRIORS:
         covariance = Kernel(name).matrix(probes / width, probes / width)
-        variances, axes = _eigenpairs(nearest @ covariance @ nearest.T)
+        variances, axes = _eigenpairs(nearest @ covariance @ nearest.T, _FAINTEST)
         yield axes * np.sqrt(np.abs(variances))
 
 
@@ -92,8 +93,7 @@ def _pivots(network: Network, most: int) -> Indices:
     return np.asarray(candidates[order[: np.clip(rank, 1, most)] - 1])
 
 
-def _eigenpairs(matrix: Floats) -> tuple[Floats, Floats]:
-    """Without those that rounding decides."""
+def _eigenpairs(matrix: Floats, least: float) -> tuple[Floats, Floats]:
     values, vectors = np.linalg.eigh(matrix)
-    kept = np.abs(values) > 1e-12 * np.abs(values).max(initial=0)
+    kept = np.abs(values) > least * np.abs(values).max(initial=0)
     return values[kept], vectors[:, kept]
