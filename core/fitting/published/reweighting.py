@@ -5,7 +5,7 @@ where gradient descent takes thousands, and the penalty leaves nothing to overfi
 by its leave-one-out error, so that it cannot vouch for itself.
 
 The loss has many minima: where wrong rows are the majority, the SVR follows them, and so would the epochs.
-So they begin twice, from the SVR and from a trimmed fit, and the more probable run goes on.
+So they also begin from trimmed fits, and the most probable run goes on.
 """
 
 from collections.abc import Callable, Iterator
@@ -61,9 +61,10 @@ def reweighted_steps(start: Start, trust: Trust) -> Iterator[Step]:
     refitter = Refitter(start)
     at_start = trust(start.errors, _local_knees(start, start.errors, start.errors), 1)
     beginnings = [at_start]
-    if refitter.space.is_complete:
-        scores = _trimmed(refitter, at_start).scores
-        beginnings.append(trust(scores, _even_knees(start, scores), 1))
+    for fit in _trimmed_fits(refitter, at_start) if refitter.space.is_complete else ():
+        trusted = trust(fit.scores, _even_knees(start, fit.scores), 1)
+        if not any(_agree(trusted, other) for other in beginnings):
+            beginnings.append(trusted)
     neighbours = _neighbours(refitter)
     runs = [_epochs(refitter, neighbours, trust, trusted) for trusted in beginnings]
 
@@ -77,26 +78,32 @@ def reweighted_steps(start: Start, trust: Trust) -> Iterator[Step]:
         previous = fit.change
 
 
+def _agree(*trusts: Floats) -> bool:
+    return bool(np.ptp(trusts, axis=0).max() < 0.5)
+
+
 def _most_probable(runs: list[_Run], at_start: Floats) -> _Run:
     """They go side by side for a few epochs, or until they trust the same rows."""
     trials = []
     for epochs in islice(zip(*runs, strict=True), _TRIAL_EPOCHS):
         trials.append(epochs)
-        if np.ptp([trusted for _, trusted in epochs], axis=0).max() < 0.5:
+        if _agree(*(trusted for _, trusted in epochs)):
             break
     best = np.argmin([fit.deviance + _DISSENT * at_start @ (1 - trusted) for fit, trusted in trials[-1]])
     return chain((epochs[best] for epochs in trials), runs[best])
 
 
-def _trimmed(refitter: Refitter, at_start: Floats) -> TrustedFit:
-    """A smooth fit, which sheds the rows that lie furthest out on the side of the SVR's outliers."""
+def _trimmed_fits(refitter: Refitter, at_start: Floats) -> Iterator[TrustedFit]:
+    """Smooth fits that shed their furthest rows: on the side of the SVR's outliers, and on both."""
     side = np.sign(np.sign(refitter.start.errors) @ (1 - at_start)) or 1
     priors = refitter.space.priors[-1:]
-    fit = refitter.fit(np.ones(len(at_start)), priors)
-    for _ in range(_TRIMMINGS):
-        errors = side * fit.held_out
-        fit = refitter.fit((errors <= np.quantile(errors, _UNTRIMMED)).astype(float), priors)
-    return fit
+    untrimmed = refitter.fit(np.ones(len(at_start)), priors)
+    for one_sided in True, False:
+        fit = untrimmed
+        for _ in range(_TRIMMINGS):
+            errors = side * fit.held_out if one_sided else np.abs(fit.held_out)
+            fit = refitter.fit((errors <= np.quantile(errors, _UNTRIMMED)).astype(float), priors)
+        yield fit
 
 
 def _epochs(refitter: Refitter, neighbours: Indices, trust: Trust, trusted: Floats) -> _Run:
