@@ -41,8 +41,38 @@ def test_the_error_on_the_pump_is_halved_while_the_cost_falls(method):
 @pytest.mark.parametrize("fault", ["up", "both ways", "offset", "runs"])
 def test_the_error_is_halved_with_a_quarter_of_the_rows_wrong(method, fault):
     ratios = np.array([ratios_by_epoch(method, curve(shape, fault, 200, 0.05, 2))[-1] for shape in SHAPES])
-    assert geometric_mean(ratios) < 0.5
+    assert geometric_mean(ratios) < 0.35
     assert np.sum(ratios > 1.1) <= 1  # wrong rows can be the majority at an edge or on a narrow peak
+
+
+@each_refinement
+@pytest.mark.parametrize(
+    ("shape", "fault", "rows", "seed"),
+    [
+        ("logistic", "up", 100, 7),
+        ("growth", "both ways", 100, 7),
+        ("ripple", "up", 100, 7),
+        ("saddle", "runs", 300, 11),
+    ],
+)
+def test_wrong_rows_that_are_the_local_majority_are_left(method, shape, fault, rows, seed):
+    assert ratios_by_epoch(method, curve(shape, fault, rows, 0.03, seed))[-1] < 0.3
+
+
+@each_refinement
+@pytest.mark.parametrize(
+    ("shape", "fault", "noise", "seed"), [("peak", "offset", 0.2, 12), ("step", "runs", 0.03, 14)]
+)
+def test_sound_rows_on_a_peak_or_beside_a_step_are_kept(method, shape, fault, noise, seed):
+    assert ratios_by_epoch(method, curve(shape, fault, 100, noise, seed))[-1] < 1
+
+
+@each_refinement
+@pytest.mark.parametrize("shape", ["step", "cusp"])
+def test_a_rough_curve_does_not_swing_past_the_ends_of_its_rows(method, shape):
+    case = curve(shape, "up", 150, 0.03, seed=2)
+    beyond = fit_case(method, case).network.predict(np.linspace(-0.5, 1.5, 200)[:, None])
+    assert np.ptp(beyond) < 2 * np.ptp(case.y_test)
 
 
 @each_refinement
