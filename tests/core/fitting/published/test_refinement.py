@@ -40,7 +40,7 @@ def test_the_error_on_the_pump_is_halved_while_the_cost_falls(method):
 @each_refinement
 @pytest.mark.parametrize("fault", ["up", "both ways", "offset", "runs"])
 def test_the_error_is_halved_with_a_quarter_of_the_rows_wrong(method, fault):
-    ratios = np.array([ratios_by_epoch(method, curve(shape, fault, 200, 0.05, 2))[-1] for shape in SHAPES])
+    ratios = np.array([ratios_by_epoch(method, curve(shape, fault, 150, 0.05, 2))[-1] for shape in SHAPES])
     assert geometric_mean(ratios) < 0.35
     assert np.sum(ratios > 1.1) <= 1  # wrong rows can be the majority at an edge or on a narrow peak
 
