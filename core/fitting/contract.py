@@ -81,12 +81,6 @@ class Stretch(NamedTuple):
     jump: float = 0.0
     """0 for rows that hold one value."""
 
-    def is_refuted(self, errors: Floats) -> bool:
-        """Whether a fit without these rows foresees an end of them after all."""
-        count = max(len(self.rows) // 8, 3)
-        ends = (np.median(errors[self.rows[:count]]), np.median(errors[self.rows[-count:]]))
-        return bool(self.jump) and bool(min(end / self.jump for end in ends) < 1 / 3)
-
 
 class Refit(Protocol):
     def __call__(self, allowed: Mask) -> Function:

@@ -59,16 +59,32 @@ class Residuals:
         )
 
     def unrounded(self, most: int) -> tuple["Residuals", Mask]:
-        """Up to `most` rows, with any rounding undone; and which show the noise.
+        """Up to `most` rows, with any rounding undone; and which show the noise."""
+        few = self if len(self) <= most else self.take(spread_rows(len(self), most))
+        return replace(few, y=dithered(few.y, few.step)), ~few.resting
 
-        Those that do not are at rest on one value, as a solar plant is by night.
-        """
-        few = self.take(spread_rows(len(self), most))
-        (values, counts), step = np.unique(few.y, return_counts=True), resolution(few.y)
+    def finest(self, link: Link) -> float:
+        """The least noise level that can be believed."""
+        spread = max(robust_scale(link.transform(self.predictions)), 1e-3 * self.spread)
+        return max(_FINEST * spread, usual_departure(self.y, self.predictions, link))
+
+    def typical_error(self, link: Link) -> float:
+        """On the link's scale."""
+        rows, telling = self.unrounded(_MOST_ROWS)
+        errors = link.transform(rows.y) - link.transform(rows.predictions)
+        return max(1.5 * float(np.median(np.abs(errors[telling]))), self.finest(link))
+
+    @cached_property
+    def step(self) -> float:
+        return resolution(self.y)
+
+    @cached_property
+    def resting(self) -> Mask:
+        """The rows that are at rest on one value, as a solar plant is by night."""
+        values, counts = np.unique(self.y, return_counts=True)
         rest, near = values[counts.argmax()], _AT_REST * self.spread
-        resting = (few.y == rest) & (np.abs(few.predictions - rest) < near) & (step < near)
-        is_common = len(few) / 20 < resting.sum() < 0.9 * len(few)
-        return replace(few, y=dithered(few.y, step)), ~(resting & is_common)
+        resting = (self.y == rest) & (np.abs(self.predictions - rest) < near) & (self.step < near)
+        return np.asarray(resting & (len(self) / 20 < resting.sum() < 0.9 * len(self)))
 
     @cached_property
     def spread(self) -> float:
@@ -101,14 +117,12 @@ class NoiseFit(NamedTuple):
 
 def fit_noise(residuals: Residuals, link: Link, columns: Indices | None) -> NoiseFit:
     """The level and the mixture together. The level may vary with `columns` of X; with None, it is even."""
-    (rows, telling), spread = residuals.unrounded(_MOST_ROWS), residuals.spread
+    few = residuals.take(spread_rows(len(residuals), _MOST_ROWS))
+    (rows, telling), spread, finest = few.unrounded(_MOST_ROWS), few.spread, few.finest(link)
     if columns is None:
         rows, telling = rows.take(telling), telling[telling]
-    finest = _FINEST * max(robust_scale(link.transform(rows.predictions)), 1e-3 * spread)
     errors = errors_of(rows.y, rows.predictions, link, spread)
     relative, mixture = errors.linked / rows.expected, first_mixture(spread)
-    few = residuals.take(spread_rows(len(residuals), _MOST_ROWS))
-    finest = max(finest, usual_departure(few.y, few.predictions, link))
     typical = max(1.5 * float(np.median(np.abs(relative[telling]))), finest)
     floor = max(_QUIETEST * typical, finest)
     factors = np.full(len(rows), typical)

@@ -27,12 +27,15 @@ def resolution(y: Floats) -> float:
     if len(repeated) < 2 or counts[counts > 1].sum() < len(y) / 2:
         return 0.0
     step, commonest = float(np.diff(repeated).min()), values[counts.argmax()]
-    places = (y[y != commonest] - commonest) / step
+    others = y[y != commonest]
+    places = (others - commonest) / step
     on_the_grid = np.abs(places - np.rint(places)) < 1e-3
+    # Where counts are rare, a few wrong targets are many of the others. They tend to lie further out.
+    amid = on_the_grid[(repeated[0] <= others) & (others <= repeated[-1])]
     steps = len(np.unique(places[on_the_grid])) + 1
     is_round = float(f"{step:.1g}") == step and commonest % step == 0
     is_plausible = step <= 1 or steps >= (_FEWEST_ROUND_STEPS if is_round else _FEWEST_STEPS)
-    return step if is_plausible and on_the_grid.mean() >= _ON_THE_GRID else 0.0
+    return step if is_plausible and amid.mean() >= _ON_THE_GRID and on_the_grid.mean() >= 1 / 3 else 0.0
 
 
 def usual_departure(y: Floats, predictions: Floats, link: Link) -> float:

@@ -3,6 +3,7 @@
 A smooth fit rounds such a step off, so that the rows beside it would look wrong.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rsvr.core.common.arrays import LARGEST, Floats, Indices, runs
 from rsvr.core.common.scales import error_scale
+from rsvr.core.fitting.auto.regions import settings
 from rsvr.core.fitting.auto.stretches import median_steps
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.inputs import Region
@@ -30,10 +32,9 @@ class Edge(NamedTuple):
 def find_edges(sample: Sample, rows: Indices, errors: Floats) -> list[Edge]:
     """Among these rows, by the errors of a smooth fit."""
     edges = []
-    for column in sample.features if len(rows) > 4 * _WINDOW else ():
-        order = rows[np.argsort(sample.X[rows, column], kind="stable")]
-        order = np.pad(order, _WINDOW // 2, "symmetric")  # half a window will do at either end
-        values = sample.X[order, column]
+    for column, order, values in _along_features(sample, rows) if len(rows) > 4 * _WINDOW else ():
+        # Half a window will do at either end.
+        order, values = (np.pad(each, _WINDOW // 2, "symmetric") for each in (order, values))
         if np.count_nonzero(np.diff(values)) < 4 * _WINDOW:
             continue
         for place, jump in _steps(values, errors[order]):
@@ -45,14 +46,20 @@ def find_edges(sample: Sample, rows: Indices, errors: Floats) -> list[Edge]:
 def faint_edges(sample: Sample, rows: Indices, scores: Floats) -> list[Region]:
     """Steps that only many rows show, by the scores of a fit that has taken all that is smooth."""
     windows, found = [len(rows) // parts for parts in _FAINT_PARTS if len(rows) >= _WINDOW * parts], []
-    for column in sample.features if windows else ():
-        order = rows[np.argsort(sample.X[rows, column], kind="stable")]
-        values, sums = sample.X[order, column], np.r_[0, np.cumsum(np.clip(scores[order], -4, 4))]
+    for column, order, values in _along_features(sample, rows) if windows else ():
         if np.count_nonzero(np.diff(values)) > _FAINT_PARTS[-1]:
+            sums = np.r_[0, np.cumsum(np.clip(scores[order], -4, 4))]
             size, place = max(_largest_step(values, sums, window) for window in windows)
             if size > _LEAST_FAINT and _recurs(sample, order, place):
                 found.append(_past(column, values, place))
     return found[:_MOST_EDGES]
+
+
+def _along_features(sample: Sample, rows: Indices) -> Iterator[tuple[int, Indices, Floats]]:
+    """Each feature's column, the rows in its order, and its values in that order."""
+    for column, values in zip(sample.features, settings(sample.take(rows), sample.features), strict=True):
+        order = np.argsort(values, kind="stable")
+        yield column, rows[order], values[order]
 
 
 def _largest_step(values: Floats, sums: Floats, window: int) -> tuple[float, int]:

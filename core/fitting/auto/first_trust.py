@@ -30,6 +30,7 @@ _MOST_PLAIN_ROWS = 2500
 _MOST_SURVEYS = 3
 _WIDEST_JUMP = 12  # in rows: across more that were left out, a change is no jump
 _BOUND = 0.5
+_FEWEST_MARKED = 20  # a stiff fit misses smooth peaks too, and a mark would cut a few rows off from the rest
 _NEIGHBOURS = np.arange(32) != 16
 
 
@@ -97,7 +98,7 @@ def begin(sample: Sample, params: Params) -> Beginning:
     weights = sample.weights * within_bound((doubt <= 0.5) & open_, scores, bound)
     regions = distinct([edge.region for edge in edges], sample.X)
     trust = Trust(weights, predictions, scores, doubt > 0.5, np.ones(len(sample)), stretches, regions, bound)
-    return Beginning(plain, link, trust.with_regions(sample), states)
+    return Beginning(plain, link, trust.with_regions(sample, _FEWEST_MARKED), states)
 
 
 def plain_svr(sample: Sample, params: Params) -> Network:

@@ -33,9 +33,7 @@ def find_regions(sample: Sample, columns: Indices, suspects: Mask, trusted: Mask
     X, task, found = sample.X, sample.task, list[Found]()
     if suspects.sum() < 2 or not len(columns):
         return found
-    # Rounded, so that one phase of a cycle is one value.
-    values = np.clip(X.T[columns], -1e30, 1e30).astype(np.float32).astype(np.float64, order="C")
-    values[np.abs(values) < 1e-9 * np.abs(values).mean(axis=1, keepdims=True)] = 0
+    values = settings(sample, columns)
     orders, suspects = np.argsort(values), suspects.copy()
     for _ in range(_MOST_REGIONS):
         low, high = _densest_box(values, orders, suspects, trusted)
@@ -49,6 +47,13 @@ def find_regions(sample: Sample, columns: Indices, suspects: Mask, trusted: Mask
             found.append(Found(region, inside & suspects))
         suspects &= ~inside
     return found
+
+
+def settings(sample: Sample, columns: Indices) -> Floats:
+    """Those columns as rows. The calendar is rounded, so that no edge parts the rows of one phase."""
+    values, is_cycle = np.ascontiguousarray(sample.X.T[columns]), np.isin(columns, sample.task.calendar)
+    values[is_cycle] = values[is_cycle].round(6)
+    return values
 
 
 def distinct(regions: list[Region], X: Floats) -> tuple[Region, ...]:
@@ -109,12 +114,12 @@ def _best_interval(
         if barriers[i] > (not low < values[i] <= high):
             continue
         if values[i] > previous:
-            edge = previous / 2 + np.float64(values[i]) / 2
+            edge = previous / 2 + values[i] / 2
             if running - _edge_price(-LARGEST, edge) > best:
                 best, ends = running - _edge_price(-LARGEST, edge), (bottom, edge)
             if running < -_edge_price(edge, LARGEST):
                 running, bottom = -_edge_price(edge, LARGEST), edge
-        running, previous = running + gains[i], np.float64(values[i])
+        running, previous = running + gains[i], values[i]
     return (running, bottom, LARGEST) if running >= best else (best, ends[0], ends[1])
 
 

@@ -68,6 +68,17 @@ def find_stretches(X: Floats, errors: Floats, jumps: list[Jump]) -> tuple[list[S
     return ([], []) if is_a_pattern else (stretches, states)
 
 
+def is_refuted(stretch: Stretch, errors: Floats, within_reach: Mask) -> bool:
+    """Whether a fit without these rows foresees an end of them after all, or could well have wandered there."""
+    rows, count = stretch.rows, max(len(stretch.rows) // 8, 3)
+    if not stretch.jump:
+        return False
+    ends = [rows] * bool(rows[0]) + [rows[::-1]] * bool(rows[-1] + 1 < len(errors))
+    return any(np.median(errors[end[:count]]) / stretch.jump < 1 / 3 for end in (rows, rows[::-1])) or any(
+        within_reach[end[:3]].sum() > 1 for end in ends
+    )
+
+
 def _lasts(errors: Floats, first: int, size: float) -> bool:
     """Whether a jump stands out among the errors' slow wander too, and not only among their quick moves."""
     window = int(np.clip(len(errors) // 40, 5, _WINDOWS[-1] // 2)) * 2 + 1

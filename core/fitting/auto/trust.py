@@ -13,7 +13,7 @@ from rsvr.core.fitting.auto.placement import Placement
 from rsvr.core.fitting.auto.prior import Prior
 from rsvr.core.fitting.auto.process import held_out, neighbourhoods
 from rsvr.core.fitting.auto.regions import distinct, find_regions
-from rsvr.core.fitting.auto.stretches import rows_of
+from rsvr.core.fitting.auto.stretches import is_refuted, rows_of
 from rsvr.core.fitting.contract import Sample, Stretch
 from rsvr.core.fitting.noise_fit import Residuals, fit_noise
 from rsvr.core.model.inputs import Region
@@ -56,16 +56,17 @@ class Trust:
         else:
             groups = neighbourhoods(points[: len(prior.kernels)], neighbourhood)
         means, variances = held_out(prior, points, z, self.weights, groups)
-        expected = np.sqrt(variances + prior.noise)
-        rows = Residuals(
-            sample.X, sample.y, prior.inverse(means), expected / np.median(expected), self.weights == 0
-        )
+        rows = Residuals.of(sample, prior.inverse(means), self.weights == 0)
+        # Where the process is surer than its errors bear out, it would excuse anything at a lonely row.
+        seen = rows.take(self.weights > 0).typical_error(prior.link) / prior.unit
+        expected = np.sqrt(variances + max(prior.noise, seen**2 - np.median(variances)))
+        rows = replace(rows, expected=expected / np.median(expected))
         few = np.flatnonzero(~self.barred)[spread_rows(int(np.sum(~self.barred)), _FITTED_ROWS)]
         noise = fit_noise(rows.take(few), prior.link, sample.features)
         scores, doubt = noise.judge(rows)
 
-        errors = sample.y - rows.predictions
-        stretches = [each for each in self.stretches if not each.is_refuted(errors)]
+        errors, within_reach = sample.y - rows.predictions, (np.abs(scores) < 3) & (variances > prior.noise)
+        stretches = [each for each in self.stretches if not is_refuted(each, errors, within_reach)]
         largest = _STRICT_SCORE * np.sqrt(1 + _FEW_ROWS / len(sample)) if strictly else np.inf
         trusted = (doubt <= 0.5) & (np.abs(noise.mixture.standardised(scores)) <= largest) & ~stranded
         trusted = within_bound(trusted & ~rows_of(stretches, len(sample)), scores, self.bound)
@@ -98,8 +99,8 @@ class Trust:
         scores, doubt = fit_noise(rows, prior.link, sample.features[:0]).judge(rows)
         return np.asarray((doubt > 0.5) & (np.abs(scores) > _GROSS_SCORE))
 
-    def with_regions(self, sample: Sample) -> "Trust":
-        """Take back the rows of each region that turns out to be real."""
+    def with_regions(self, sample: Sample, fewest_marked: float = 0) -> "Trust":
+        """Take back the rows of each region that turns out to be real. A small one may go unmarked."""
         trusted, regions, barred = self.weights > 0, list(self.regions), self.barred
         errors = sample.y - self.predictions
         suspects = ~trusted & (self.is_fault | barred) & ~sentinels(sample.y, trusted)
@@ -111,7 +112,7 @@ class Trust:
         for columns, doubted, others in searches:
             for side in (self.scores < 0, self.scores > 0):
                 for region, rows in find_regions(sample, columns, doubted & side & ~taken, others):
-                    regions.append(region)
+                    regions += [region] * bool(rows.sum() >= fewest_marked)
                     # Faults fall inside a region too. Its more typical rows vouch for the rest later.
                     strays = np.abs(errors[rows] - np.median(errors[rows]))
                     noise = np.median(errors[rows] / self.scores[rows])
