@@ -9,6 +9,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+INLINED = OPTIONS | {"forceinline": True, "_nrt": False}
+"""For the helpers of a hot loop. They allocate nothing, so their slices need no reference counts."""
 
 
 def jit(function: Function) -> Function:

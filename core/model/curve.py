@@ -20,5 +20,8 @@ class Curve:
         if (np.diff(self.knots) < 0).any():
             raise ValueError("a curve's knots are not in order")
 
+    def times(self, factor: float) -> "Curve":
+        return Curve(self.knots, factor * self.values)
+
     def __call__(self, places: Floats) -> Floats:
         return np.interp(places, self.knots, self.values)

@@ -1,11 +1,12 @@
 """The whole way from encoded features to a prediction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from rsvr.core.common.arrays import LARGEST, Floats
 from rsvr.core.common.parallel import blocks, parallel_map
+from rsvr.core.model.curve import Curve
 from rsvr.core.model.drift import Drift
 from rsvr.core.model.inputs import Inputs
 from rsvr.core.model.link import Link
@@ -19,17 +20,22 @@ _BLOCK_ROWS = 2500  # they stay in the cache from step to step
 
 @dataclass(frozen=True)
 class Function:
-    """`clip(link⁻¹(Σ network(inputs(x)) + drift(x)), bounds)`. Each network holds one scale of detail."""
+    """`clip(link⁻¹(Σ network(u) + Σ curve(uₖ) + drift(x)), bounds)`, where u is `inputs(x)`."""
 
     inputs: Inputs
     networks: tuple[Network, ...]
+    """Each holds one scale of detail."""
     link: Link
     drift: Drift | None = None
     bounds: Bounds = UNBOUNDED
+    curves: dict[int, Curve] = field(default_factory=dict)
+    """By the number of their input."""
 
     def __post_init__(self) -> None:
         if {network.width for network in self.networks} != {len(self.inputs.columns)}:
             raise ValueError("the networks do not take the same features")
+        if not all(0 <= number < len(self.inputs.columns) for number in self.curves):
+            raise ValueError("a curve is not of an input")
         clock = self.drift and self.drift.clock
         if clock and not all(0 <= column < self.inputs.width for column in (clock.time, clock.series or 0)):
             raise ValueError("the clock is not among the features")
@@ -55,6 +61,8 @@ class Function:
         total = self.networks[0].predict(inputs)
         for network in self.networks[1:]:
             total += network.predict(inputs)
+        for number, curve in self.curves.items():
+            total += curve(inputs[:, number])
         return total if self.drift is None else total + self.drift(X)
 
     def predict(self, X: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask, require_shape
-from rsvr.core.common.jit import OPTIONS, jit
+from rsvr.core.common.jit import INLINED, jit
 
 _TILE = 256
 _ATANH_SERIES = tuple(2 / odd for odd in range(19, 0, -2))
@@ -75,14 +75,14 @@ def _warp(X: Floats, columns: Indices, cap: Floats, origin: Floats, bend: Floats
             if bend[k]:
                 rate, unit = bend[k], 1 / bend[k]
                 for i in range(len(rows)):
-                    values[i] = _asinh(rate * values[i]) * unit
+                    values[i] = asinh(rate * values[i]) * unit
             for i in range(len(rows)):
                 results[i, k] = values[i]
     return out
 
 
-@register_jitable(**OPTIONS)  # type: ignore[untyped-decorator]
-def _asinh(x: float) -> float:
+@register_jitable(**INLINED)  # type: ignore[untyped-decorator]
+def asinh(x: float) -> float:
     """libm's is a call, which keeps a loop scalar. This takes log(1 + u) as k log 2 + 2 atanh(s)."""
     size = min(abs(x), 1e150)
     u = size + size * size / (1 + np.sqrt(1 + size * size))

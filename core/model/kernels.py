@@ -9,8 +9,6 @@ inner product:
     bspline       the product over features of B₃(uⱼ) / B₃(0), with u the difference
     tanh          tanh(s + offset)
     linear        s
-
-Each row is computed alone and in a fixed order, so its bits do not depend on the batch that it came in.
 """
 
 import math
@@ -25,7 +23,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from numpy.typing import NDArray
 
 from rsvr.core.common.arrays import Floats
-from rsvr.core.common.jit import OPTIONS, jit
+from rsvr.core.common.jit import INLINED, OPTIONS, jit
 from rsvr.core.common.parallel import blocks, parallel_map
 from rsvr.core.model.kinds import KernelName
 
@@ -35,7 +33,7 @@ _NAMES: tuple[KernelName, ...] = get_args(KernelName)
 # In the order of KernelName, which begins with the kernels that are functions of distance.
 GAUSSIAN, MATERN, EXPONENTIAL, BSPLINE, TANH, LINEAR = range(len(_NAMES))
 
-_TILE = 512  # centres at a time: their values stay in the first-level cache
+TILE = 512  # centres at a time: their values stay in the first-level cache
 _ENTRIES_PER_TASK = 400_000  # less than this is done before a second thread wakes
 
 
@@ -55,7 +53,7 @@ class Kernel:
         out = np.empty((len(points), len(centres)))
         parallel_map(
             lambda rows: _fill_matrix(self.code, self.offset, points[rows], columns, out[rows]),
-            _tasks(len(points), len(centres)),
+            tasks(len(points), len(centres)),
         )
         return out
 
@@ -63,25 +61,8 @@ class Kernel:
         """K(point, point), for the linear kernel and those of distance."""
         return np.einsum("ij,ij->i", points, points) if self.name == "linear" else np.ones(len(points))
 
-    def weighted_sum(self, points: Reals, columns: Reals, weights: Reals, sharpness: Reals) -> Floats:
-        """Σⱼ weightⱼ K(point, centreⱼ) for each point, with no matrix in memory.
 
-        `columns` holds one centre a column. `sharpness` is empty, or multiplies each centre's r².
-        """
-        out = np.zeros(len(points))
-        if len(points) * len(weights) <= _ENTRIES_PER_TASK:
-            _add_weighted(self.code, self.offset, points, columns, weights, sharpness, out)
-        else:
-            parallel_map(
-                lambda rows: _add_weighted(
-                    self.code, self.offset, points[rows], columns, weights, sharpness, out[rows]
-                ),
-                _tasks(len(points), len(weights)),
-            )
-        return out
-
-
-def _tasks(points: int, centres: int) -> list[slice]:
+def tasks(points: int, centres: int) -> list[slice]:
     return blocks(points, max(_ENTRIES_PER_TASK // max(centres, 1), points // 16, 1))
 
 
@@ -113,7 +94,7 @@ def _vectorisable_decay(x: Any) -> Callable[[Any], Any]:
     return compiled
 
 
-@register_jitable(**OPTIONS)  # type: ignore[untyped-decorator]
+@register_jitable(**INLINED)  # type: ignore[untyped-decorator]
 def squared_distances(point: Reals, columns: Reals, first: int, out: Reals) -> None:
     features, last = len(point), first + len(out)
     out[:] = 0
@@ -136,20 +117,30 @@ def squared_distances(point: Reals, columns: Reals, first: int, out: Reals) -> N
             out[j] += (p0 - c0[j]) * (p0 - c0[j])
 
 
-@register_jitable(**OPTIONS)  # type: ignore[untyped-decorator]
-def apply_profile(code: int, values: Reals) -> None:
-    """Turn squared distances into a radial kernel's values."""
-    half, one, three = values.dtype.type(0.5), values.dtype.type(1), values.dtype.type(3)
+@register_jitable(**INLINED)  # type: ignore[untyped-decorator]
+def profile(code: int, squared: Any) -> Any:
+    """A radial kernel's value at a squared distance, in the same precision."""
+    real = type(squared)
+    if code == GAUSSIAN:
+        return decay(real(0.5) * squared)
+    if code == EXPONENTIAL:
+        return decay(np.sqrt(squared))
+    distance = np.sqrt(real(3) * squared)
+    return (real(1) + distance) * decay(distance)
+
+
+@register_jitable(**INLINED)  # type: ignore[untyped-decorator]
+def _apply_profile(code: int, values: Reals) -> None:
+    # Each loop vectorises only if its kernel is a constant.
     if code == GAUSSIAN:
         for j in range(len(values)):
-            values[j] = decay(half * values[j])
+            values[j] = profile(GAUSSIAN, values[j])
     elif code == MATERN:
         for j in range(len(values)):
-            distance = np.sqrt(three * values[j])
-            values[j] = (one + distance) * decay(distance)
+            values[j] = profile(MATERN, values[j])
     else:
         for j in range(len(values)):
-            values[j] = decay(np.sqrt(values[j]))
+            values[j] = profile(EXPONENTIAL, values[j])
 
 
 @jit
@@ -157,7 +148,7 @@ def fill_row(code: int, offset: float, point: Reals, columns: Reals, first: int,
     """out[j] = K(point, columns[:, first + j]), in the precision of the arrays."""
     if code <= EXPONENTIAL:
         squared_distances(point, columns, first, out)
-        apply_profile(code, out)
+        _apply_profile(code, out)
         return
     out[:] = 1 if code == BSPLINE else 0
     for k in range(len(point)):
@@ -178,33 +169,6 @@ def fill_row(code: int, offset: float, point: Reals, columns: Reals, first: int,
 
 @jit
 def _fill_matrix(code: int, offset: float, points: Floats, columns: Floats, out: Floats) -> None:
-    for first in range(0, columns.shape[1], _TILE):
+    for first in range(0, columns.shape[1], TILE):
         for i in range(len(points)):
-            fill_row(code, offset, points[i], columns, first, out[i, first : first + _TILE])
-
-
-@jit
-def _add_weighted(
-    code: int, offset: float, points: Reals, columns: Reals, weights: Reals, sharpness: Reals, out: Floats
-) -> None:
-    if code == LINEAR:  # its centres add up to one
-        slopes = (columns * weights).sum(axis=1)
-        for i in range(len(points)):
-            for k in range(len(slopes)):
-                out[i] += points[i, k] * slopes[k]
-        return
-    for first in range(0, len(weights), _TILE):
-        tile_weights, tile_sharpness = weights[first : first + _TILE], sharpness[first : first + _TILE]
-        values = np.empty_like(tile_weights)
-        for i in range(len(points)):
-            if len(sharpness):
-                squared_distances(points[i], columns, first, values)
-                for j in range(len(values)):
-                    values[j] *= tile_sharpness[j]
-                apply_profile(code, values)
-            else:
-                fill_row(code, offset, points[i], columns, first, values)
-            total = values.dtype.type(0)
-            for j in range(len(values)):
-                total += values[j] * tile_weights[j]
-            out[i] += total
+            fill_row(code, offset, points[i], columns, first, out[i, first : first + TILE])

@@ -1,6 +1,6 @@
 """Tells noise from faults: an error is Student-t noise at its local level, or comes from a broad law."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from math import lgamma, log, pi
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ class Faults:
     broad_size: float
 
     def __post_init__(self) -> None:
-        if min(*astuple(self), 1 - self.broad_share) <= 0:
+        if min(*vars(self).values(), 1 - self.broad_share) <= 0:
             raise ValueError("the shares and sizes of the faults must be positive")
 
     def log_density(self, errors: Deviations) -> Floats:

@@ -64,6 +64,8 @@ class Model:
 
 
 def _array_bytes(part: Any) -> int:
+    if isinstance(part, Network):  # once used, it also holds its centres in sorted order
+        return 2 * (part.columns.nbytes + part.weights.nbytes + part.sharpness.nbytes) + part.mixing.nbytes
     if is_dataclass(part):
         return sum(_array_bytes(getattr(part, field.name)) for field in fields(part))
     if isinstance(part, tuple | dict):

@@ -7,12 +7,11 @@ import numpy as np
 
 from rsvr.core.common.arrays import Floats, require_shape
 from rsvr.core.common.jit import jit
-from rsvr.core.model.kernels import Kernel, Reals
+from rsvr.core.model.kernels import Kernel
+from rsvr.core.model.sums import KernelSum
 
 FARTHEST = 1e50
 """In widths. Squared distances stay finite, however wild a feature is."""
-_FARTHEST_SINGLE = 1e6
-_LANES = 8
 
 
 @dataclass(frozen=True)
@@ -76,18 +75,12 @@ class Network:
         return _place(np.ascontiguousarray(X), self.origin, self.tau, self.mixing)
 
     def predict(self, X: Floats) -> Floats:
-        points: Reals = self.place(X)
-        if self.is_single:
-            points = np.minimum(np.maximum(points, -_FARTHEST_SINGLE), _FARTHEST_SINGLE).astype(np.float32)
-        return self.kernel.weighted_sum(points, *self._terms) + self.bias
+        return self._sum(self.place(X)) + self.bias
 
     @cached_property
-    def _terms(self) -> tuple[Reals, ...]:
+    def _sum(self) -> KernelSum:
         precision = np.float32 if self.is_single else np.float64
-        padding = -self.centre_count % _LANES  # with centres of no weight, no loop has a scalar tail
-        sharpness = np.pad(self.sharpness, (0, padding * bool(len(self.sharpness))))
-        terms = np.pad(self.columns, ((0, 0), (0, padding))), np.pad(self.weights, (0, padding)), sharpness
-        return tuple(np.ascontiguousarray(each, precision) for each in terms)
+        return KernelSum.of(self.kernel, self.columns, self.weights, self.sharpness, precision)
 
 
 @jit

@@ -67,14 +67,10 @@ class Estimator:
             replace(each, weights=slope * each.weights, bias=slope * each.bias) for each in function.networks
         )
         if drift:
-            drift = replace(
-                drift,
-                curve=replace(drift.curve, values=slope * drift.curve.values),
-                slope=slope * drift.slope,
-            )
-        return Function(
-            function.inputs, tuple(networks), Link(centre, link.bend / slope, low, high), drift, self.bounds
-        )
+            drift = replace(drift, curve=drift.curve.times(slope), slope=slope * drift.slope)
+        curves = {number: curve.times(slope) for number, curve in function.curves.items()}
+        link = Link(centre, link.bend / slope, low, high)
+        return Function(function.inputs, tuple(networks), link, drift, self.bounds, curves)
 
     def _adding_up(self, link: Link, sound: Sample, held_out: Floats) -> "Estimator":
         """Shifted along the link's scale to meet the total, as far as the gap stands out from chance."""

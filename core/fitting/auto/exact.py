@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rsvr.core.common.arrays import Floats
-from rsvr.core.fitting.auto.placement import Placement
+from rsvr.core.fitting.auto.placement import points_of
 from rsvr.core.fitting.auto.prior import LEVEL_VARIANCE, Prior
 from rsvr.core.fitting.auto.process import Process
 from rsvr.core.fitting.contract import Sample
@@ -15,7 +15,7 @@ from rsvr.core.model.network import Network
 
 def solve(prior: Prior, trusted: Sample) -> tuple[Function, Process]:
     """The function has no drift yet."""
-    points = Placement.of(prior, trusted.X).points
+    points = points_of(prior, trusted.X)
     process = Process(prior, points, prior.transform(trusted.y), trusted.weights)
     networks = [
         with_centres(network, centres, amplitude * process.alpha)

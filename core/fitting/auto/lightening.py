@@ -10,6 +10,7 @@ from rsvr.core.common.jit import jit
 from rsvr.core.model.function import Function
 from rsvr.core.model.kernels import Kernel, fill_row
 from rsvr.core.model.network import Network
+from rsvr.core.model.sums import KernelSum
 
 _FEWEST_CENTRES = 150  # fewer cost less than the rest of a prediction
 _CANDIDATES, _CHECKED, _MOST_CENTRES = 1200, 400, 300
@@ -48,7 +49,7 @@ def warm_up() -> None:
 
 def _with_fewer_centres(network: Network, misses: Floats) -> Network | None:
     candidates = np.ascontiguousarray(network.columns[:, spread_rows(network.centre_count, _CANDIDATES)])
-    values = network.kernel.weighted_sum(candidates.T.copy(), network.columns, network.weights, np.empty(0))
+    values = KernelSum.of(network.kernel, network.columns, network.weights)(candidates.T.copy())
     newton = np.empty((min(_MOST_CENTRES, network.centre_count // 2), len(values)))
     chosen, coefficients = _interpolate_greedily(network.kernel.code, candidates, values, newton, misses)
     if len(chosen) in (0, len(newton)):

@@ -16,7 +16,7 @@ from rsvr.core.common.arrays import Floats, Indices, spread_rows
 from rsvr.core.common.parallel import parallel_map
 from rsvr.core.common.progress import Progress
 from rsvr.core.fitting.auto.covariance import negative_log_likelihood
-from rsvr.core.fitting.auto.placement import Placement
+from rsvr.core.fitting.auto.placement import Placement, columns_of, points_of
 from rsvr.core.fitting.auto.prior import JITTER, Prior, Values
 from rsvr.core.fitting.auto.process import neighbourhoods
 from rsvr.core.fitting.contract import Sample
@@ -48,15 +48,23 @@ _SHARED_LENGTH = 0.1  # the variance of a move of all of a kernel's length scale
 _THINNING = 8
 _RUN = 12  # consecutive rows of a log
 _NUDGE = 1e-6
-_GROUPS_PER_TASK = 6
+_GROUPS_PER_BATCH = 6
 _FEWEST_SINGLE, _FARTHEST_SINGLE, _LEAST_SINGLE_NOISE = 500, 1e5, 1e-4
+
+
+class Batch(NamedTuple):
+    """Consecutive neighbourhoods, for one thread."""
+
+    rows: slice
+    columns: Floats
+    groups: list[slice]
 
 
 class Likelihood:
     """Of a sample, in neighbourhoods of about `size` rows that the given prior finds close together."""
 
     def __init__(self, prior: Prior, sample: Sample, size: int) -> None:
-        points = Placement.of(prior, sample.X).points[: len(prior.kernels)]
+        points = points_of(prior, sample.X)[: len(prior.kernels)]
         nearby = neighbourhoods(points, size)
         if len(nearby) >= _THINNING / 2:
             # Among many rows a neighbourhood is tiny. Those of a thinned sample see the larger shapes.
@@ -69,58 +77,67 @@ class Likelihood:
                 thinned = spread_rows(len(sample), len(sample) // _THINNING)
                 nearby += [thinned[rows] for rows in neighbourhoods(points[:, thinned], size)]
         self._sample = sample.take(np.concatenate(nearby))
-        self._standardised = prior.design.standardised(self._sample.X)
-        groups = list(starmap(slice, pairwise(np.cumsum([0, *map(len, nearby)]))))
-        tasks = min(2 * -(-len(groups) // (2 * _GROUPS_PER_TASK)), len(groups))
-        ends = len(groups) * np.arange(tasks + 1) // tasks
-        self._tasks = [groups[first:end] for first, end in pairwise(ends)]
+        columns, ends = columns_of(prior, self._sample.X), np.cumsum([0, *map(len, nearby)])
+        count = min(2 * -(-len(nearby) // (2 * _GROUPS_PER_BATCH)), len(nearby))
+        self._batches = [
+            Batch(
+                rows := slice(ends[first], ends[last]),
+                columns[:, rows].copy(),
+                list(starmap(slice, pairwise(ends[first : last + 1] - ends[first]))),
+            )
+            for first, last in pairwise(len(nearby) * np.arange(count + 1) // count)
+        ]
 
     def __len__(self) -> int:
         return len(self._sample)
 
     def loss(self, prior: Prior) -> tuple[float, Values]:
         """The negative log marginal likelihood of the targets, and its gradient by the prior's values."""
-        sample, kernels = self._sample, len(prior.kernels)
+        sample, placement, kernels = self._sample, Placement(prior), len(prior.kernels)
         z, noises = prior.transform(sample.y), prior.noise / sample.weights
-        results = parallel_map(lambda groups: self._terms(prior, groups, z, noises), self._tasks)
-        values, by_amplitudes, by_z, by_noises, parts = zip(*results, strict=True)
+        by_z, by_noises = np.empty((2, len(z)))
 
-        gradient = {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0]}
-        gradient["noise"] = np.array([np.concatenate(by_noises) @ noises])
-        gradient["amplitude"], gradient["drift"] = np.split(prior.amplitudes * sum(by_amplitudes), [kernels])
+        def sums(batch: Batch) -> tuple[float, Floats, Floats, Floats]:
+            warped, value, by_amplitudes = placement.warped(batch.columns), 0.0, np.zeros(len(prior.codes))
+            points = placement.points(warped)
+            precision = np.float32 if self._may_be_single(prior, points) else np.float64
+            for group in batch.groups:
+                rows = slice(batch.rows.start + group.start, batch.rows.start + group.stop)
+                # The points make way for the gradient by them.
+                own, by_own, points[:, group], by_z[rows], by_noises[rows] = negative_log_likelihood(
+                    prior.codes,
+                    prior.amplitudes,
+                    prior.widths,
+                    np.ascontiguousarray(points[:, group], precision),
+                    z[rows],
+                    noises[rows],
+                )
+                value, by_amplitudes = value + own, by_amplitudes + by_own
+            return value, by_amplitudes, *placement.pull_back(warped, points)
+
+        value, by_amplitudes, *pulled = map(sum, zip(*parallel_map(sums, self._batches), strict=True))
+        by_logarithms = prior.amplitudes * by_amplitudes
+        gradient = placement.gradient(*pulled) | {
+            "noise": np.array([by_noises @ noises]),
+            "amplitude": by_logarithms[:kernels],
+            "drift": by_logarithms[kernels:],
+        }
         if prior.ridge is not None:
             gradient["amplitude"] += gradient["noise"]
         jacobian = np.log(prior.link.stretch(sample.y)).sum()
         if "skew" in prior.means:
             nudged = prior.links.link(prior.values["skew"][0] + _NUDGE)
-            change = np.concatenate(by_z) @ (nudged.transform(sample.y) / prior.unit - z)
+            change = by_z @ (nudged.transform(sample.y) / prior.unit - z)
             gradient["skew"] = np.array([change + np.log(nudged.stretch(sample.y)).sum() - jacobian]) / _NUDGE
-        return float(sum(values) + jacobian + len(z) * np.log(prior.unit)), gradient
-
-    def _terms(
-        self, prior: Prior, groups: list[slice], z: Floats, noises: Floats
-    ) -> tuple[float, Floats, Floats, Floats, Values]:
-        """Of consecutive neighbourhoods: the loss, and its gradient by amplitudes, z, noises and the rest."""
-        rows, results = slice(groups[0].start, groups[-1].stop), []
-        placement = Placement(prior, self._standardised[rows], self._sample.X[rows])
-        terms = prior.codes, prior.amplitudes, prior.widths
-        precision = np.float32 if self._may_be_single(prior, placement.points) else np.float64
-        for group in groups:
-            points = placement.points[:, group.start - rows.start : group.stop - rows.start]
-            points = np.ascontiguousarray(points, precision)
-            results.append(negative_log_likelihood(*terms, points, z[group], noises[group]))
-        values, by_amplitudes, by_points, by_z, by_noises = zip(*results, strict=True)
-        by_placement = placement.pull_back(np.concatenate(by_points, axis=1))
-        by_rows = np.concatenate(by_z), np.concatenate(by_noises)
-        return float(sum(values)), np.sum(by_amplitudes, axis=0), *by_rows, by_placement
+        return float(value + jacobian + len(z) * np.log(prior.unit)), gradient
 
     def _may_be_single(self, prior: Prior, points: Floats) -> bool:
         """Single precision takes half the time, and will do where the noise dwarfs its rounding."""
         least = prior.noise / self._sample.weights.max() / _LEAST_SINGLE_NOISE
-        if len(self) < _FEWEST_SINGLE or least < prior.variance or np.abs(points).max() > _FARTHEST_SINGLE:
+        if len(self) < _FEWEST_SINGLE or least < prior.variance:
             return False
-        lines = prior.codes == LINEAR
-        return bool(np.einsum("t,tik->i", prior.amplitudes[lines], points[lines] ** 2).max() < least)
+        squares, lines = np.einsum("tik,tik->ti", points, points).max(axis=1), prior.codes == LINEAR
+        return bool(squares.max() < _FARTHEST_SINGLE**2 and prior.amplitudes[lines] @ squares[lines] < least)
 
     def penalised(self, prior: Prior) -> tuple[float, Values]:
         """The loss, plus the negative log density of the hyperprior."""
@@ -138,7 +155,7 @@ class Likelihood:
             prior = prior.without(0)
         prior = prior.moved({"inverse_length": np.zeros((1, prior.design.width)), "amplitude": np.zeros(1)})
         roots = np.sqrt(self._sample.weights)
-        points = Placement(prior, self._standardised, self._sample.X).points[0]
+        points = points_of(prior, self._sample.X)[0]
         A, z = np.c_[points, np.ones(len(self))] * roots[:, None], prior.transform(self._sample.y) * roots
         slopes, _, rank, _ = np.linalg.lstsq(A, z)
         noise = max(np.sum((z - A @ slopes) ** 2) / (len(z) - rank), JITTER) if len(z) > rank + 1 else 10.0

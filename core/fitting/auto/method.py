@@ -69,7 +69,7 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
         prior, trust, losses = Rounds(few, len(sample), columns, beginning, scaled).run(part)
     progress("solve", refined)
     solver = Solver.of(prior, sample, examined, trust)
-    function, held_out = solver.solve(sample, examined, trust, span(progress, refined, 1.0))
+    function, held_out = solver.solve(sample, examined, trust, is_plain(params), span(progress, refined, 1.0))
 
     design, tau = prior.design, _IGNORED * beginning.svr.tau
     own = design.inputs.columns < len(tau)  # the rest are regions

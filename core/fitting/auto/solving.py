@@ -10,13 +10,14 @@ from scipy.spatial.distance import cdist
 from rsvr.core.common.arrays import Indices, Mask, spread_rows
 from rsvr.core.common.progress import Progress
 from rsvr.core.fitting.auto import exact, streaming
+from rsvr.core.fitting.auto.additive import with_curves
 from rsvr.core.fitting.auto.basis import Basis
 from rsvr.core.fitting.auto.drifting import Outlook, with_drift
 from rsvr.core.fitting.auto.equations import Equations
 from rsvr.core.fitting.auto.estimate import Estimator
 from rsvr.core.fitting.auto.lightening import lightened
 from rsvr.core.fitting.auto.outlooks import best_outlook
-from rsvr.core.fitting.auto.placement import Placement
+from rsvr.core.fitting.auto.placement import points_of
 from rsvr.core.fitting.auto.prior import LEVEL_VARIANCE, Prior
 from rsvr.core.fitting.auto.process import Process
 from rsvr.core.fitting.auto.trust import Trust
@@ -61,7 +62,7 @@ class Solver:
         return self._finished(Equations.of(self._part_basis, part).function(part, self.outlook), part)
 
     def solve(
-        self, sample: Sample, examined: Indices, trust: Trust, progress: Progress
+        self, sample: Sample, examined: Indices, trust: Trust, is_plain: bool, progress: Progress
     ) -> tuple[Function, HeldOut]:
         prior, is_long_log = self.prior, self.prior.clock and len(sample) > _MOST_EXACT_PART
         if len(self.known) <= _MOST_EXACT and len(examined) == len(sample) and not is_long_log:
@@ -72,7 +73,9 @@ class Solver:
             function, weights, held_out = streaming.solve(
                 basis, sample, examined, trust, self.outlook, progress
             )
-            trusted = replace(sample, weights=weights).take(weights > 0) if prior.clock else self.known
+            trusted = replace(sample, weights=weights).take(weights > 0)
+            if not (is_plain or sample.task.monotone):
+                function = with_curves(function, trusted)
             function = self._finished(function, trusted)
         if not sample.task.monotone:
             level = float(np.median(trust.levels[trust.weights > 0]))
@@ -85,7 +88,7 @@ class Solver:
         noise = np.log([self.prior.noise + self.prior.drifts.sum()])
         prior = self.prior.lacking("drift", "rate").moved({"noise": noise})
         few = self.known.take(spread_rows(len(self.known), _LANDMARK_ROWS))
-        points = Placement.of(prior, few.X).points
+        points = points_of(prior, few.X)
         joined = np.hstack([*points * np.sqrt(prior.amplitudes)[:, None, None]])
         chosen = farthest_first(joined, _LANDMARKS)[0]
         nearest = cdist(joined, joined[chosen]).argmin(axis=1)

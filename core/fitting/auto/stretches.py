@@ -69,7 +69,7 @@ def find_stretches(X: Floats, errors: Floats, jumps: list[Jump]) -> tuple[list[S
 
 
 def is_refuted(stretch: Stretch, errors: Floats, within_reach: Mask) -> bool:
-    """Whether a fit without these rows foresees an end of them after all, or could well have wandered there."""
+    """Whether a fit without these rows foresees an end of them after all, or could well get there."""
     rows, count = stretch.rows, max(len(stretch.rows) // 8, 3)
     if not stretch.jump:
         return False

@@ -9,7 +9,7 @@ from scipy.ndimage import median_filter
 from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows
 from rsvr.core.fitting.auto.basis import Basis
 from rsvr.core.fitting.auto.equations import Equations
-from rsvr.core.fitting.auto.placement import Placement
+from rsvr.core.fitting.auto.placement import points_of
 from rsvr.core.fitting.auto.prior import Prior
 from rsvr.core.fitting.auto.process import held_out, neighbourhoods
 from rsvr.core.fitting.auto.regions import distinct, find_regions
@@ -48,7 +48,7 @@ class Trust:
 
     def revised(self, prior: Prior, sample: Sample, neighbourhood: int, strictly: bool) -> "Trust":
         """Judge each row by its error when it is left out, against the error to be expected there."""
-        points, z = Placement.of(prior, sample.X).points, prior.transform(sample.y)
+        points, z = points_of(prior, sample.X), prior.transform(sample.y)
         stranded = np.zeros(len(sample), dtype=bool)
         if prior.drifts.sum() > prior.noise / 2:
             stranded = self._beyond_drift(prior, sample)

@@ -13,6 +13,7 @@ import numpy as np
 from rsvr.core.common.arrays import Floats
 from rsvr.core.fitting.solvers.losses import Loss
 from rsvr.core.model.kernels import Kernel
+from rsvr.core.model.sums import KernelSum
 
 Stop = Literal["converged", "step limit", "precision limit", "indefinite kernel"]
 
@@ -49,7 +50,6 @@ class Problem:
         return self.kernel.name == "tanh"
 
     def summed_loss(self, solution: Solution) -> float:
-        columns = np.ascontiguousarray(self.points.T)
-        fitted = self.kernel.weighted_sum(self.points, columns, solution.coefficients, np.empty(0))
+        fitted = KernelSum.of(self.kernel, self.points.T, solution.coefficients)(self.points)
         with np.errstate(over="ignore"):
             return float(self.costs @ self.loss(self.targets - fitted - solution.bias))

@@ -50,6 +50,21 @@ def test_a_row_gets_the_same_bits_alone_and_in_a_batch(name):
     assert [network.predict(X[row : row + 1])[0] for row in (0, 501, 999)] == batch[[0, 501, 999]].tolist()
 
 
+@pytest.mark.parametrize("name", ["gaussian", "matern", "exponential"])
+@pytest.mark.parametrize("count", [3, 1203])
+def test_skipping_the_centres_out_of_reach_loses_nothing(name, count):
+    rng = np.random.default_rng(count)
+    centres, weights = (rng.normal(size=(count, 3)) * [1, 300, 1]).round(), rng.normal(size=count)
+    X, widths = (
+        centres[rng.integers(count, size=200)] + rng.normal(0, 4, (200, 3)),
+        rng.uniform(1, 3, count),
+    )
+    network = Network.plain(Kernel(name), np.zeros(3), np.ones(3), centres, weights, 0, widths)
+    distances = np.linalg.norm(X[:, None] - centres, axis=2) / widths
+    values = ORACLES[name](distances.reshape(-1, 1), np.zeros((1, 1))).reshape(distances.shape)
+    np.testing.assert_allclose(network.predict(X), values @ weights, rtol=0, atol=1e-12)
+
+
 @pytest.mark.parametrize("name", get_args(KernelName))
 def test_the_largest_finite_feature_gives_a_finite_prediction(name):
     network = Network.plain(Kernel(name), np.zeros(2), np.full(2, 1e-3), np.ones((3, 2)), np.ones(3), 0)

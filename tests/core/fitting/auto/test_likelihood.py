@@ -12,7 +12,7 @@ from rsvr.core.fitting.auto.design import Design
 from rsvr.core.fitting.auto.drifting import Outlook, with_drift
 from rsvr.core.fitting.auto.equations import Equations
 from rsvr.core.fitting.auto.likelihood import Likelihood
-from rsvr.core.fitting.auto.placement import Placement
+from rsvr.core.fitting.auto.placement import points_of
 from rsvr.core.fitting.auto.prior import Prior
 from rsvr.core.fitting.auto.process import Process, neighbourhoods
 from rsvr.core.fitting.auto.thinning import thinned
@@ -81,12 +81,12 @@ def test_the_process_equals_scikit_learn():
 
 def test_the_networks_place_rows_as_the_tuning_did():
     placed = [network.place(EVERYTHING.inputs(X)) for network in EVERYTHING.empty_networks()]
-    np.testing.assert_allclose(placed, Placement.of(EVERYTHING, X).points[:4], atol=1e-10)
+    np.testing.assert_allclose(placed, points_of(EVERYTHING, X)[:4], atol=1e-10)
 
 
 def test_the_kalman_smoother_gives_the_drift_of_the_dense_process():
     function, process = exact.solve(EVERYTHING, SAMPLE)
-    dense = EVERYTHING.inverse(process.predict(Placement.of(EVERYTHING, X).points)[0])
+    dense = EVERYTHING.inverse(process.predict(points_of(EVERYTHING, X))[0])
     np.testing.assert_allclose(
         with_drift(function, EVERYTHING, SAMPLE, Outlook()).predict(X), dense, atol=0.01
     )
@@ -108,7 +108,7 @@ def test_neighbourhoods_hold_every_row_once():
 
 def test_single_precision_gives_the_same_likelihood_and_gradient():
     prior = EVERYTHING
-    points, z = Placement.of(prior, X).points, prior.transform(SAMPLE.y)
+    points, z = points_of(prior, X), prior.transform(SAMPLE.y)
     double, single = (
         negative_log_likelihood(prior.codes, prior.amplitudes, prior.widths, each, z, np.full(60, 0.05))
         for each in (points, points.astype(np.float32))
