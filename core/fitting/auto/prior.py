@@ -107,7 +107,10 @@ class Prior:
         return cls(kernels, design, None, links, unit, values, means, params.C and 1 / params.C)
 
     def drifting(self, sample: Sample) -> "Prior":
-        """With a drift, if the sample is a log."""
+        """With a drift, if the sample is a log.
+
+        It replaces the roughest kernel, which would read the time off the calendar and replay last week's noise.
+        """
         time, series = sample.task.time, sample.task.series
         if time is None or not (span := float(np.ptp(times := sample.X[:, time]))):
             return self
@@ -116,7 +119,8 @@ class Prior:
         lengths = [min(_FAST_STEPS * step, _SLOW_SHARE * span / 5), _SLOW_SHARE * span]
         clock = Clock(time, series, times.min() - _FORGETTING * span, times.max() + _FORGETTING * span)
         drift = {"drift": np.log(np.full(2, _DRIFT_AMPLITUDE)), "rate": -np.log(lengths)}
-        return replace(self, clock=clock, values=self.values | drift, means=self.means | drift)
+        smoother = self.without(self.kernels.index(Kernel("exponential")))
+        return replace(smoother, clock=clock, values=smoother.values | drift, means=smoother.means | drift)
 
     def rescaled_to(self, y: Floats) -> "Prior":
         """This prior, for other trusted targets."""
@@ -133,6 +137,7 @@ class Prior:
     def on(self, design: Design) -> "Prior":
         """This prior, for a design with further features at its end."""
         fresh = Prior.first_guess(design, np.arange(2.0), Link(), Params()).means
+        fresh["inverse_length"] = fresh["inverse_length"][[list(_TERMS).index(k.name) for k in self.kernels]]
 
         def padded(group: Values) -> Values:
             grown = {
