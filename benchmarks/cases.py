@@ -79,7 +79,7 @@ def rough(rows: int, seed: int = 0) -> Case:
 
 def long_log(rows: int, seed: int = 0) -> Case:
     """A plant by the minute, whose first column is the time in seconds. The test rows come later."""
-    rng, count = np.random.default_rng(seed), rows + 5000
+    rng, count = np.random.default_rng(seed), rows + 50_000
     seconds = 1_600_000_000 + 60.0 * np.arange(count)
     load, outside, unexplained = (
         lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=count)) for kept in (0.98, 0.998, 0.9)

@@ -66,7 +66,7 @@ _FUNCTION = Record(
     Function,
     inputs=_INPUTS,
     networks=Several(_NETWORK),
-    curves=Omissible(Numbered(_curve(_AMOUNTS))),
+    products=Omissible(Several(Numbered(_curve(_AMOUNTS)))),
     drift=Nullable(Record("drift", Drift, clock=_CLOCK, curve=_curve(_AMOUNTS), slope=_AMOUNT)),
     link=_LINK,
     bounds=Several(_PLACE, 2),

@@ -95,8 +95,9 @@ def _encode_category(graph: Graph, column: CategoryColumn) -> Value:
 def _function(X: Value, function: Function) -> Value:
     inputs = _inputs(X, function.inputs)
     latent = reduce(Value.__add__, (_predict(inputs, network) for network in function.networks))
-    for number, curve in function.curves.items():
-        latent += _interpolate(_columns(inputs, [number]), curve)
+    for product in function.products:
+        factors = (_interpolate(_columns(inputs, [number]), curve) for number, curve in product.items())
+        latent += reduce(Value.__mul__, factors)
     if function.drift:
         latent += _drift(X, function.drift)
     return _inverse(latent, function.link).op("Max", function.bounds[0]).op("Min", function.bounds[1])

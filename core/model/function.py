@@ -1,6 +1,7 @@
 """The whole way from encoded features to a prediction."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from rsvr.core.model.link import Link
 from rsvr.core.model.network import Network
 
 Bounds = tuple[float, float]
+Product = dict[int, Curve]
+"""Curves that are multiplied together, by the number of the input that each takes."""
+
 UNBOUNDED: Bounds = (-LARGEST, LARGEST)
 
 _BLOCK_ROWS = 2500  # they stay in the cache from step to step
@@ -20,7 +24,7 @@ _BLOCK_ROWS = 2500  # they stay in the cache from step to step
 
 @dataclass(frozen=True)
 class Function:
-    """`clip(link⁻¹(Σ network(u) + Σ curve(uₖ) + drift(x)), bounds)`, where u is `inputs(x)`."""
+    """`clip(link⁻¹(Σ network(u) + Σ Π curve(uₖ) + drift(x)), bounds)`, where u is `inputs(x)`."""
 
     inputs: Inputs
     networks: tuple[Network, ...]
@@ -28,13 +32,12 @@ class Function:
     link: Link
     drift: Drift | None = None
     bounds: Bounds = UNBOUNDED
-    curves: dict[int, Curve] = field(default_factory=dict)
-    """By the number of their input."""
+    products: tuple[Product, ...] = ()
 
     def __post_init__(self) -> None:
         if {network.width for network in self.networks} != {len(self.inputs.columns)}:
             raise ValueError("the networks do not take the same features")
-        if not all(0 <= number < len(self.inputs.columns) for number in self.curves):
+        if not all(0 <= number < len(self.inputs.columns) for each in self.products for number in each):
             raise ValueError("a curve is not of an input")
         clock = self.drift and self.drift.clock
         if clock and not all(0 <= column < self.inputs.width for column in (clock.time, clock.series or 0)):
@@ -61,8 +64,8 @@ class Function:
         total = self.networks[0].predict(inputs)
         for network in self.networks[1:]:
             total += network.predict(inputs)
-        for number, curve in self.curves.items():
-            total += curve(inputs[:, number])
+        for product in self.products:
+            total += prod(curve(inputs[:, number]) for number, curve in product.items())
         return total if self.drift is None else total + self.drift(X)
 
     def predict(self, X: Floats) -> Floats:

@@ -15,7 +15,7 @@ from rsvr.core.model.function import Function
 
 _KNOT_RATIO = 1.5
 _MOST_GAPS = 200
-_MOST_TUNED, _LEAST_CORRELATION, _MOST_KEPT = 8000, 0.2, 0.95
+_LEAST_CORRELATION, _MOST_KEPT = 0.2, 0.95
 _RECENT = 0.3  # of the rows
 _FADING_SHARE = 0.02  # of the log's span
 
@@ -49,42 +49,44 @@ def with_drift(function: Function, prior: Prior, trusted: Sample, outlook: Outlo
     series = np.rint((places - times) / clock.stride)
     shares = ((outlook.trend, 1.0), (outlook.recent_trend, _RECENT))
     slope = sum(share * _slope(times, residuals, series, window) for share, window in shares if share)
+    factor = filter_gains(places, prior.noise / trusted.weights, prior.drifts, prior.rates)
     columns = np.c_[residuals - slope * times, np.ones(len(times))]
-    noises, drifts, rates = _with_quick_drift(prior, places, columns[:, 0], trusted.weights)
-    factor = filter_gains(places, noises, drifts, rates)
     whiten(*factor, columns)
     level = columns[:, 0] @ columns[:, 1] / (columns[:, 1] @ columns[:, 1])  # by generalised least squares
     alpha = solve_whitened(*factor, columns[:, 0] - level * columns[:, 1])
     fading = _FADING_SHARE * np.ptp(times) or 1
-    knots = np.union1d(places, _knots_in_gaps(places, clock, max(rates.max(), 1 / fading)))
+    knots = np.union1d(places, _knots_in_gaps(places, clock, max(prior.rates.max(), 1 / fading)))
     at_rows = np.searchsorted(knots, places)
     sums = np.bincount(at_rows, alpha, len(knots)).astype(float)
-    values = level + kernel_sums(knots, sums, drifts, rates)
+    values = level + kernel_sums(knots, sums, prior.drifts, prior.rates)
     beyond = np.maximum((knots - clock.first) % clock.stride + clock.first - times.max(), 0)
     values -= (1 - outlook.carried) * (values - np.median(values[at_rows])) * -np.expm1(-beyond / fading)
     return replace(function, drift=Drift(clock, Curve(knots, prior.unit * values), prior.unit * slope))
 
 
-def _with_quick_drift(
-    prior: Prior, places: Floats, residuals: Floats, weights: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """The noises, and the drifts' variances and rates.
+def with_quick_drift(prior: Prior, function: Function, trusted: Sample) -> tuple[Prior, float]:
+    """The prior, with the part of its noise that goes on from row to row; and how many rows say as much as one.
 
-    A long log's prior is tuned on rows that lie far apart. What it takes for noise may go on from row to row,
-    and would then be mistaken for a lasting change. So the first two autocorrelations give a further drift.
+    A long log is tuned on rows that lie far apart, where that part looks like noise. It would then be taken
+    for detail, or for a lasting change. Two autocorrelations of consecutive rows give its size and its rate.
     """
-    noises = prior.noise / weights
-    if len(places) > _MOST_TUNED:
-        innovations, step = residuals[:, None] - residuals.mean(), np.median(np.diff(places))
-        whiten(*filter_gains(places, noises, prior.drifts, prior.rates), innovations)
-        clipped = np.clip(innovations[:, 0], -4, 4)
-        first, second = (clipped[lag:] @ clipped[:-lag] / (clipped @ clipped + 1e-300) for lag in (1, 2))
-        if step > 0 and first > _LEAST_CORRELATION:
-            kept = np.clip(second / first, first, _MOST_KEPT)
-            share = min(first / kept, _MOST_KEPT)
-            drifts, rates = np.r_[prior.drifts, share * prior.noise], np.r_[prior.rates, -np.log(kept) / step]
-            return (1 - share) * noises, drifts, rates
-    return noises, prior.drifts, prior.rates
+    if prior.clock is None:
+        return prior, 1.0
+    places = prior.clock(trusted.X)
+    innovations = (prior.transform(trusted.y) - function.latent(trusted.X) / prior.unit)[:, None].copy()
+    whiten(*filter_gains(places, prior.noise / trusted.weights, prior.drifts, prior.rates), innovations)
+    clipped, step = np.clip(innovations[:, 0], -4, 4), np.median(np.diff(places))
+    first, second = (clipped[lag:] @ clipped[:-lag] / (clipped @ clipped + 1e-300) for lag in (1, 2))
+    if not step or first < _LEAST_CORRELATION:
+        return prior, 1.0
+    kept = np.clip(second / first, first, _MOST_KEPT)
+    share = min(first / kept, _MOST_KEPT)
+    values = {
+        "noise": np.log([(1 - share) * prior.noise]),
+        "drift": np.log([*prior.drifts, share * prior.noise]),
+        "rate": np.log([*prior.rates, -np.log(kept) / step]),
+    }
+    return prior.moved(values), float(1 + 2 * share * kept / (1 - kept))
 
 
 def _slope(times: Floats, residuals: Floats, series: Floats, window: float) -> float:

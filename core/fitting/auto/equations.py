@@ -85,13 +85,19 @@ class Equations:
         self._rows += len(rows)
         return weights
 
+    def discount(self, factor: float) -> None:
+        """Count the rows so far as if so many of them were one."""
+        self._left, self._right = (
+            (self._left + (factor - 1) * self.basis.penalty()) / factor,
+            self._right / factor,
+        )
+
     def solve(self, outlook: Outlook = ORDINARY) -> Floats:
         """The coefficients.
 
         A trend is solved for with them, so that a season does not take it up, and is then left to the drift.
         """
-        factors = self._precisions()
-        factors[:, -1, -1] *= 1 if outlook.has_trend else 1e12
+        factors = self._precisions(outlook.has_trend)
         solutions, share = list(map(factorise_and_solve, factors, self._right)), outlook.ordinary_share
         return np.append((share * solutions[0] + (1 - share) * solutions[-1])[:-1], 0)
 
@@ -100,13 +106,14 @@ class Equations:
         coefficients = self.solve(outlook)
         if trusted.task.monotone:
             coefficients = nearest_monotone(self.basis, coefficients, trusted)
-        elif self._rows > _FEWEST_THINNED and not self.basis.prior.clock:
+        elif self._rows > _FEWEST_THINNED:
             coefficients = thinned(self._precisions()[0], coefficients, self.basis.optional(), self._rows)
         return self.basis.function(coefficients)
 
-    def _precisions(self) -> Floats:
+    def _precisions(self, has_trend: bool = False) -> Floats:
         """Copies that stay positive definite, whatever the rounding of the sums."""
         copies = self._left.copy()
         for each in copies:
             each.flat[:: len(each) + 1] *= 1 + 1e-13
+        copies[:, -1, -1] *= 1 if has_trend else 1e12
         return copies

@@ -68,9 +68,12 @@ class Estimator:
         )
         if drift:
             drift = replace(drift, curve=drift.curve.times(slope), slope=slope * drift.slope)
-        curves = {number: curve.times(slope) for number, curve in function.curves.items()}
+        products = tuple(
+            {number: curve.times(slope ** (1 / len(each))) for number, curve in each.items()}
+            for each in function.products
+        )
         link = Link(centre, link.bend / slope, low, high)
-        return Function(function.inputs, tuple(networks), link, drift, self.bounds, curves)
+        return Function(function.inputs, tuple(networks), link, drift, self.bounds, products)
 
     def _adding_up(self, link: Link, sound: Sample, held_out: Floats) -> "Estimator":
         """Shifted along the link's scale to meet the total, as far as the gap stands out from chance."""

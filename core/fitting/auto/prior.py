@@ -176,10 +176,10 @@ class Prior:
         simpler = replace(self, kernels=kernels, values=values, means=means)
         return simpler if term else simpler.lacking("mixing")
 
-    def ignoring(self, feature: int) -> "Prior":
+    def ignoring(self, feature: int, kernels: slice = slice(None)) -> "Prior":
         """This prior, with no kernel telling that feature's values apart."""
         inverse_length = self.values["inverse_length"].copy()
-        inverse_length[:, feature] = _IGNORED
+        inverse_length[kernels, feature] = _IGNORED
         return self.moved({"inverse_length": inverse_length})
 
     def lacking(self, *groups: str) -> "Prior":

@@ -10,7 +10,6 @@ from scipy.spatial.distance import cdist
 from rsvr.core.common.arrays import Indices, Mask, spread_rows
 from rsvr.core.common.progress import Progress
 from rsvr.core.fitting.auto import exact, streaming
-from rsvr.core.fitting.auto.additive import with_curves
 from rsvr.core.fitting.auto.basis import Basis
 from rsvr.core.fitting.auto.drifting import Outlook, with_drift
 from rsvr.core.fitting.auto.equations import Equations
@@ -70,13 +69,11 @@ class Solver:
         else:
             centres = int(np.clip(np.sqrt(_WORK / len(sample)), _FEWEST_CENTRES, _MOST_CENTRES))
             basis = self._basis(len(sample), _FEWEST_CENTRES if is_long_log else centres)
-            function, weights, held_out = streaming.solve(
-                basis, sample, examined, trust, self.outlook, progress
+            takes_curves = not (is_plain or sample.task.monotone)
+            function, held_out = streaming.solve(
+                basis, sample, examined, trust, self.outlook, takes_curves, progress
             )
-            trusted = replace(sample, weights=weights).take(weights > 0)
-            if not (is_plain or sample.task.monotone):
-                function = with_curves(function, trusted)
-            function = self._finished(function, trusted)
+            function = self.estimator.folded_into(function)
         if not sample.task.monotone:
             level = float(np.median(trust.levels[trust.weights > 0]))
             function = lightened(function, self.known.X, len(sample), level, prior.unit)

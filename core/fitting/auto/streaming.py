@@ -4,14 +4,17 @@ Each row is judged by the fit to the rows before it, then added to the normal eq
 the rows.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.common.arrays import Floats, Indices, spread_rows
 from rsvr.core.common.progress import Progress, span
+from rsvr.core.fitting.auto.additive import find_products
 from rsvr.core.fitting.auto.basis import Basis
-from rsvr.core.fitting.auto.drifting import Outlook, with_drift
+from rsvr.core.fitting.auto.drifting import Outlook, with_drift, with_quick_drift
 from rsvr.core.fitting.auto.equations import Equations, Weigh
 from rsvr.core.fitting.auto.trust import Trust, precisions, within_bound
 from rsvr.core.fitting.contract import HeldOut, Sample
@@ -20,42 +23,51 @@ from rsvr.core.model.function import Function
 
 _GROWTH = 5  # the fit is renewed each time the rows have grown by this factor
 _RESERVED_SHARE = 5
+_CONSECUTIVE, _MOST_CURVED = 50_000, 1_000_000
 
 
 def solve(
-    basis: Basis, sample: Sample, examined: Indices, trust: Trust, outlook: Outlook, progress: Progress
-) -> tuple[Function, Floats, HeldOut]:
-    """The function, with no drift yet; every row's weight; and the held-out predictions.
-
-    `trust` is about the `examined` rows. Some of those are added last, and show the noise till then.
-    """
+    basis: Basis,
+    sample: Sample,
+    examined: Indices,
+    trust: Trust,
+    outlook: Outlook,
+    takes_curves: bool,
+    progress: Progress,
+) -> tuple[Function, HeldOut]:
+    """`trust` is about the `examined` rows. Some of those are added last, and show the noise till then."""
     rng, prior, equations = np.random.default_rng(0), basis.prior, Equations(basis)
     weights, known = np.zeros(len(sample)), replace(sample.take(examined), weights=trust.weights)
     is_reserved = (rng.permutation(len(known)) % _RESERVED_SHARE == 0) & ~trust.barred
     reserved, first = known.take(is_reserved), np.flatnonzero(~is_reserved & (trust.weights > 0))
     weights[examined[first]] = equations.add(known, first)
 
-    def so_far() -> tuple[Function, Floats]:
-        coefficients = equations.solve(outlook)
-        function = basis.function(coefficients)
-        if prior.clock:
-            function = with_drift(
-                function, prior, replace(sample, weights=weights).take(weights > 0), outlook
-            )
-        return function, coefficients
+    def trusted(chosen: Callable[[int], Indices] = np.arange) -> Sample:
+        rows = np.flatnonzero(weights)
+        return replace(sample, weights=weights).take(rows[chosen(len(rows))])
+
+    def drifting(function: Function) -> Function:
+        return with_drift(function, prior, trusted(), outlook) if prior.clock else function
 
     others, done = rng.permutation(np.delete(np.arange(len(sample)), examined)), 0
     while done < len(others):
-        stage = np.sort(others[done : _GROWTH * (done + len(known))])
+        stage, coefficients = np.sort(others[done : _GROWTH * (done + len(known))]), equations.solve(outlook)
+        weigh = _judged_by(basis, drifting(basis.function(coefficients)), coefficients, reserved, trust.bound)
         part = span(progress, done / len(others), (done + len(stage)) / len(others))
-        weights[stage] = equations.add(
-            sample, stage, _judged_by(basis, *so_far(), reserved, trust.bound), part
-        )
+        weights[stage] = equations.add(sample, stage, weigh, part)
         done += len(stage)
 
-    held_out = HeldOut(examined[is_reserved], so_far()[0].predict(reserved.X), reserved.weights == 0)
+    if prior.clock and len(others):
+        last = trusted(lambda count: np.arange(count)[-_CONSECUTIVE:])
+        prior, redundancy = with_quick_drift(prior, basis.function(equations.solve(outlook)), last)
+        equations.discount(redundancy)
+    unseen = basis.function(equations.solve(outlook))
+    products = find_products(unseen, trusted(partial(spread_rows, most=_MOST_CURVED))) if takes_curves else ()
+    predictions = drifting(replace(unseen, products=products)).predict(reserved.X)
+    held_out = HeldOut(examined[is_reserved], predictions, reserved.weights == 0)
     weights[held_out.rows] = equations.add(known, np.flatnonzero(is_reserved))
-    return equations.function(known.take(trust.weights > 0), outlook), weights, held_out
+    function = equations.function(known.take(trust.weights > 0), outlook)
+    return drifting(replace(function, products=products)), held_out
 
 
 def _judged_by(
