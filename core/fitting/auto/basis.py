@@ -1,6 +1,7 @@
 """Chooses the centres of a large table's networks: the Nyström approximation (Williams and Seeger, 2001)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag, cholesky, solve_triangular
@@ -17,6 +18,8 @@ _FREE_CENTRES = 100  # so few cost next to nothing
 _MOST_CANDIDATES, _MOST_SMOOTH_CANDIDATES = 2200, 1500
 _ROUGH_JITTER = 1e-8
 _TREND_PENALTY = 1e-6
+_WIDE, _SCATTERED = 20.0, 500.0  # in widths: a row reaches only some of such centres, or hardly any
+_NEGLIGIBLE = 1e-7
 _LEAST_SIGNAL = 1.0  # over the noise, summed over the rows, for which a centre is worth its cost
 
 
@@ -28,6 +31,18 @@ class Part:
     centres: Floats
     whitener: Floats | None
     penalty: Floats
+
+    @cached_property
+    def spans(self) -> Floats:
+        """Of most of the centres along each axis, in widths."""
+        return np.asarray(np.ptp(np.quantile(self.centres, [0.1, 0.9], axis=0), axis=0))
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether each coefficient is the weight of one centre, which costs time unless that is zero."""
+        return (
+            self.whitener is None and self.network.kernel.name != "linear" and self.spans.max() < _SCATTERED
+        )
 
     def fill(self, inputs: Floats, features: Floats) -> None:
         values = self.network.kernel.matrix(self.network.place(inputs), self.centres)
@@ -83,7 +98,7 @@ class Basis:
     def features(self, X: Floats) -> Floats:
         """The kernels' values, a constant, and last a log's time."""
         inputs = self.prior.inputs(X)
-        features, first = np.empty((len(X), sum(len(part.penalty) for part in self.parts) + 2)), 0
+        features, first = np.empty((len(X), sum(self._counts))), 0
         for part in self.parts:
             part.fill(inputs, features[:, first : (first := first + len(part.penalty))])
         features[:, -2], features[:, -1] = 1, clock.centred(X) if (clock := self.prior.clock) else 0
@@ -96,12 +111,34 @@ class Basis:
         )
 
     def optional(self) -> Mask:
-        """The coefficients that are each the weight of one centre, which can go if that is zero."""
-        flags = [part.whitener is None and part.network.kernel.name != "linear" for part in self.parts]
-        return np.repeat([*flags, False], [*(len(part.penalty) for part in self.parts), 2])
+        return np.repeat([*(part.is_optional for part in self.parts), False], self._counts)
+
+    def local_order(self, X: Floats, rows: Indices) -> Indices:
+        """An order of these rows in which each block reaches few centres, if any order has that effect."""
+        if self._widest is None:
+            return np.arange(len(rows))
+        places = self._widest.network.place(self.prior.inputs(X[rows]))[:, self._widest.spans.argmax()]
+        return np.argsort(places, kind="stable")
+
+    def reached(self, features: Floats) -> Indices:
+        """The columns that are not all but zero."""
+        if self._widest is None:
+            return np.arange(features.shape[1])
+        is_kernel = np.repeat([*(part is self._widest for part in self.parts), False], self._counts)
+        return np.flatnonzero(~is_kernel | (features.max(axis=0) > _NEGLIGIBLE))
+
+    @cached_property
+    def _widest(self) -> Part | None:
+        wide = [part for part in self.parts if part.whitener is None and part.spans.max() > _WIDE]
+        return max(wide, key=lambda part: len(part.centres), default=None)
+
+    @property
+    def _counts(self) -> list[int]:
+        """Of each part's coefficients, and of the last two."""
+        return [*(len(part.penalty) for part in self.parts), 2]
 
     def function(self, coefficients: Floats) -> Function:
-        *pieces, bias = np.split(coefficients, np.cumsum([len(part.penalty) for part in self.parts]))
+        *pieces, bias = np.split(coefficients, np.cumsum(self._counts[:-1], dtype=int))
         networks = list(map(Part.weighted, self.parts, pieces))
         return self.prior.function([each for each in networks if each.centre_count] or networks[:1], bias[0])
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from copy import copy
+from math import ceil
 
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.common.jit import jit
 from rsvr.core.common.parallel import blocks, parallel_map, serial_blas
 from rsvr.core.common.progress import Progress, silent
 from rsvr.core.fitting.auto.basis import Basis
@@ -22,8 +24,8 @@ _DRIFT_AS_NOISE = 3.0  # times its variance, since rows that share it say less t
 _FEWEST_THINNED = 2000
 _WAVE_ENTRIES = 8_000_000  # of the blocks' sums that wait to be added
 
-Weigh = Callable[[Sample, Floats], Floats]
-"""Gives the weights of a block of rows, from the rows and their features."""
+Weigh = Callable[[Indices, Sample, Floats], Floats]
+"""Gives the weights of a block of rows, from their numbers, the rows themselves, and their features."""
 
 
 class Equations:
@@ -57,40 +59,43 @@ class Equations:
         prior, weights = self.basis.prior, np.empty(len(rows))
         noise = self.basis.noise + _DRIFT_AS_NOISE * prior.drifts.sum()
 
-        def sums(part: slice) -> list[tuple[Floats, Floats]]:
+        order = np.arange(len(rows)) if prior.clock else self.basis.local_order(sample.X, rows)
+
+        def sums(part: Indices) -> tuple[Indices, list[tuple[Floats, Floats]]]:
             block = sample.take(rows[part])
             features = self.basis.features(block.X)
-            weights[part] = own = block.weights if weigh is None else weigh(block, features)
+            weights[part] = own = block.weights if weigh is None else weigh(rows[part], block, features)
             z, roots = np.where(own > 0, prior.transform(block.y), 0)[:, None], np.sqrt(own / noise)[:, None]
-            if not prior.clock:
-                features *= roots
-                return [(features.T @ features, (roots * z)[:, 0] @ features)]
-            weighted = features * roots
-            ordinary = weighted.T @ weighted, (roots * z)[:, 0] @ weighted
-            noises = self.basis.noise / np.maximum(own, 1e-30)
-            factor = filter_gains(prior.clock(block.X), noises, prior.drifts, prior.rates)
-            whiten(*factor, features)
-            whiten(*factor, z)
-            return [ordinary, (features.T @ features, z[:, 0] @ features)]
+            reached = self.basis.reached(features)
+            features = features if len(reached) == features.shape[1] else features.take(reached, axis=1)
+            weighted = np.multiply(features, roots, out=None if prior.clock else features)
+            results = [(weighted.T @ weighted, (roots * z)[:, 0] @ weighted)]
+            if prior.clock:
+                noises = self.basis.noise / np.maximum(own, 1e-30)
+                factor = filter_gains(prior.clock(block.X), noises, prior.drifts, prior.rates)
+                whiten(*factor, features)
+                whiten(*factor, z)
+                results.append((features.T @ features, z[:, 0] @ features))
+            return reached, results
 
-        pairs = max(-(-len(rows) // (2 * _BLOCK_ROWS)), 1)
-        parts = blocks(len(rows), max(-(-len(rows) // (2 * pairs)), _FEWEST_BLOCK_ROWS))
+        even_count = 2 * max(ceil(len(rows) / (2 * _BLOCK_ROWS)), 1)
+        parts = [
+            order[part] for part in blocks(len(rows), max(ceil(len(rows) / even_count), _FEWEST_BLOCK_ROWS))
+        ]
         with serial_blas():
             for wave in blocks(len(parts), int(np.clip(_WAVE_ENTRIES // self._left.size, 2, 32))):
                 progress("solve", wave.start / len(parts))
-                for results in parallel_map(sums, parts[wave]):
+                for reached, results in parallel_map(sums, parts[wave]):
                     for number, (left, right) in enumerate(results):
-                        self._left[number] += left
-                        self._right[number] += right
+                        _add_at(self._left[number], reached, left)
+                        self._right[number, reached] += right
         self._rows += len(rows)
         return weights
 
     def discount(self, factor: float) -> None:
         """Count the rows so far as if so many of them were one."""
-        self._left, self._right = (
-            (self._left + (factor - 1) * self.basis.penalty()) / factor,
-            self._right / factor,
-        )
+        self._left = (self._left + (factor - 1) * self.basis.penalty()) / factor
+        self._right /= factor
 
     def solve(self, outlook: Outlook = ORDINARY) -> Floats:
         """The coefficients.
@@ -117,3 +122,12 @@ class Equations:
             each.flat[:: len(each) + 1] *= 1 + 1e-13
         copies[:, -1, -1] *= 1 if has_trend else 1e12
         return copies
+
+
+@jit
+def _add_at(matrix: Floats, places: Indices, values: Floats) -> None:
+    """`matrix[np.ix_(places, places)] += values`, which takes ten times as long."""
+    for i in range(len(places)):
+        row, added = matrix[places[i]], values[i]
+        for j in range(len(places)):
+            row[places[j]] += added[j]

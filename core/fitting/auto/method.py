@@ -81,13 +81,7 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
         C=float(prior.amplitudes[0] / prior.noise / weight),
         outlier_fraction=float(np.mean(trust.weights == 0)),
     )
-    set_aside = [stretch._replace(rows=examined[stretch.rows]) for stretch in trust.stretches]
-    insight = Insight(
-        held_out,
-        solver,
-        prior.link,
-        solver.posterior(),
-        set_aside,
-        [int(examined[state.first]) for state in beginning.states],
-    )
+    breaks = [int(examined[state.first]) for state in beginning.states]
+    set_aside = trust.stretches_in_table(examined)
+    insight = Insight(held_out, solver, prior.link, solver.posterior(), set_aside, breaks)
     return Fit(function, beginning.svr, used, [Epoch(loss) for loss in losses], insight=insight)

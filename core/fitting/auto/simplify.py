@@ -14,7 +14,6 @@ from rsvr.core.fitting.auto.prior import Prior
 
 _PRICE = 0.5  # in log likelihood, that each value must earn
 _LARGE = 60_000
-_IDLE_ROWS = 60_000
 _ROUGH_PRICE = 0.025  # for each row, of a kernel that takes most rows for its centres
 _REGION_VALUES = 12  # its edges were chosen too
 _FEWEST_PRICED = 4  # chance alone gives one value a gain of 2 now and then
@@ -49,9 +48,10 @@ def simplified(prior: Prior, likelihood: Likelihood, rows: int, regions: int) ->
 
     for feature in range(width - regions, width):
         consider(prior.ignoring(feature), _REGION_VALUES, False)
-    for feature in range(width - regions) if rows > _IDLE_ROWS else ():  # centres would be spread along it
+    for feature in range(width - regions) if is_large else ():  # or centres would be spread along an idle one
         consider(prior.ignoring(feature, slice(-1)), len(prior.kernels), False)
-    for term in range(len(prior.kernels) - 2, int(is_large), -1):  # the first and the linear one cost little
+    # The first kernel and the linear one cost little. A large table shows detail for the second that a sample hides.
+    for term in range(len(prior.kernels) - 2, int(is_large), -1):
         simpler = prior.without(term)
         if prior.kernels[term].name == "exponential":  # it may be noise under another name
             simpler = simpler.moved({"noise": np.log([prior.noise + prior.amplitudes[term]])})

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from rsvr.core.common.arrays import Indices, Mask, spread_rows
 from rsvr.core.common.progress import Progress
-from rsvr.core.fitting.auto import exact, streaming
+from rsvr.core.fitting.auto import exact
 from rsvr.core.fitting.auto.basis import Basis
 from rsvr.core.fitting.auto.drifting import Outlook, with_drift
 from rsvr.core.fitting.auto.equations import Equations
@@ -19,13 +19,14 @@ from rsvr.core.fitting.auto.outlooks import best_outlook
 from rsvr.core.fitting.auto.placement import points_of
 from rsvr.core.fitting.auto.prior import LEVEL_VARIANCE, Prior
 from rsvr.core.fitting.auto.process import Process
+from rsvr.core.fitting.auto.streaming import Stream
 from rsvr.core.fitting.auto.trust import Trust
 from rsvr.core.fitting.contract import HeldOut, Sample
 from rsvr.core.fitting.extent import farthest_first
 from rsvr.core.model.function import Function
 from rsvr.core.model.posterior import Posterior
 
-_MOST_EXACT = 4500
+_MOST_EXACT, _MOST_EXACT_SMOOTH = 4500, 2500
 _MOST_EXACT_PART, _PART_CENTRES = 1200, 400
 _FEWEST_CENTRES, _MOST_CENTRES = 600, 2000
 _WORK = 5e10  # rows times centres squared
@@ -63,16 +64,15 @@ class Solver:
     def solve(
         self, sample: Sample, examined: Indices, trust: Trust, is_plain: bool, progress: Progress
     ) -> tuple[Function, HeldOut]:
-        prior, is_long_log = self.prior, self.prior.clock and len(sample) > _MOST_EXACT_PART
-        if len(self.known) <= _MOST_EXACT and len(examined) == len(sample) and not is_long_log:
+        prior, most = self.prior, self._most_exact
+        is_long_log = prior.clock and len(sample) > _MOST_EXACT_PART
+        if len(self.known) <= most and len(examined) == len(sample) and not is_long_log:
             function, held_out = self._solve_exactly(sample, trust)
         else:
             centres = int(np.clip(np.sqrt(_WORK / len(sample)), _FEWEST_CENTRES, _MOST_CENTRES))
             basis = self._basis(len(sample), _FEWEST_CENTRES if is_long_log else centres)
-            takes_curves = not (is_plain or sample.task.monotone)
-            function, held_out = streaming.solve(
-                basis, sample, examined, trust, self.outlook, takes_curves, progress
-            )
+            stream = Stream(basis, sample, examined, trust, self.outlook)
+            function, held_out = stream.solve(not (is_plain or sample.task.monotone), progress)
             function = self.estimator.folded_into(function)
         if not sample.task.monotone:
             level = float(np.median(trust.levels[trust.weights > 0]))
@@ -133,6 +133,12 @@ class Solver:
             return 1.0  # A line has nothing to tune, and its intervals should be those of least squares.
         tuned = min((_VALUES_PER_FEATURE * self.prior.design.width + _OTHER_VALUES) / len(self.known), 1 / 3)
         return float(np.sqrt((1 + tuned) / (1 - tuned)))
+
+    @property
+    def _most_exact(self) -> int:
+        """A smooth function needs few centres, however many rows there are."""
+        is_rough = any(kernel.name in ("matern", "exponential") for kernel in self.prior.kernels)
+        return _MOST_EXACT if is_rough else _MOST_EXACT_SMOOTH
 
     @property
     def _needs_a_basis(self) -> bool:

@@ -46,6 +46,15 @@ class Trust:
     def barred(self) -> Mask:
         return rows_of(self.stretches, len(self.weights))
 
+    def stretches_in_table(self, examined: Indices) -> list[Stretch]:
+        """This trust is about the `examined` rows. An unbroken run of them stands for those between too."""
+
+        def in_table(rows: Indices) -> Indices:
+            is_unbroken = len(rows) and rows[-1] - rows[0] < len(rows)
+            return np.arange(examined[rows[0]], examined[rows[-1]] + 1) if is_unbroken else examined[rows]
+
+        return [stretch._replace(rows=in_table(stretch.rows)) for stretch in self.stretches]
+
     def revised(self, prior: Prior, sample: Sample, neighbourhood: int, strictly: bool) -> "Trust":
         """Judge each row by its error when it is left out, against the error to be expected there."""
         points, z = points_of(prior, sample.X), prior.transform(sample.y)
