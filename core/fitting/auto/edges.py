@@ -29,17 +29,19 @@ class Edge(NamedTuple):
     jump: float
 
 
-def find_edges(sample: Sample, rows: Indices, errors: Floats) -> list[Edge]:
-    """Among these rows, by the errors of a smooth fit."""
+def find_edges(sample: Sample, rows: Indices, errors: Floats, targets: Floats) -> list[Edge]:
+    """Among these rows, by the errors of a smooth fit. A large step warps that fit, but shows in the targets."""
     edges = []
     for column, order, values in _along_features(sample, rows) if len(rows) > 4 * _WINDOW else ():
         # Half a window will do at either end.
         order, values = (np.pad(each, _WINDOW // 2, "symmetric") for each in (order, values))
         if np.count_nonzero(np.diff(values)) < 4 * _WINDOW:
             continue
+        steps = dict(_steps(values, targets[order]))
         for place, jump in _steps(values, errors[order]):
-            if _recurs(sample, order, place):
-                edges.append(Edge(_past(column, values, place), jump))
+            if all(abs(place - other) > _WINDOW / 2 for other in steps):
+                steps[place] = jump
+        edges += [Edge(_past(column, values, at), steps[at]) for at in steps if _recurs(sample, order, at)]
     return edges if len(edges) <= _MOST_EDGES else []
 
 

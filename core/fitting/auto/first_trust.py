@@ -30,7 +30,6 @@ _MOST_PLAIN_ROWS = 2500
 _MOST_SURVEYS = 3
 _WIDEST_JUMP = 12  # in rows: across more that were left out, a change is no jump
 _BOUND = 0.5
-_FEWEST_MARKED = 20  # a stiff fit misses smooth peaks too, and a mark would cut a few rows off from the rest
 _NEIGHBOURS = np.arange(32) != 16
 
 
@@ -66,7 +65,7 @@ def begin(sample: Sample, params: Params) -> Beginning:
     pilots = [(scale, _pilot(sample, scale, everything)) for scale in scales]
     scale, predictions = max(pilots, key=lambda each: _evenness(sample, *each)) if pilots[1:] else pilots[0]
     link = scale.link
-    series, step = sample.series, resolution(sample.y)
+    series, step, z = sample.series, resolution(sample.y), link.transform(sample.y)
     found = [
         spell._replace(rows=rows[spell.rows])
         for rows in series
@@ -80,17 +79,18 @@ def begin(sample: Sample, params: Params) -> Beginning:
     for number in range(_MOST_SURVEYS):
         stretches, found = stretches + found, []
         open_ = ~rows_of(stretches, len(sample))
+        shifts = _shifts(sample, [*edges, *(state.edge for state in states)])
         if is_stale:
-            predictions = _pilot_without(sample, scale, open_, [*edges, *(state.edge for state in states)])
+            predictions = _pilot_without(sample, scale, open_, shifts)
         rows = Residuals.of(sample, predictions)
         scores, doubt = fit_noise(rows.take(open_), link, None).judge(rows)
         if number + 1 == _MOST_SURVEYS:
             break
         steady = open_ & ~scattered((doubt > 0.5) & open_, scores)
+        errors = z - link.transform(predictions)
         found, changed = _survey(sample, [each[steady[each]] for each in series], link, predictions, step)
         unexplained = open_ & ~rows_of(found, len(sample)) & ~sentinels(sample.y, doubt <= 0.5)
-        errors = link.transform(sample.y) - link.transform(predictions)
-        sharp = [] if is_plain(params) else find_edges(sample, np.flatnonzero(unexplained), errors)
+        sharp = [] if is_plain(params) else find_edges(sample, np.flatnonzero(unexplained), errors, z - shifts)
         states, edges, is_stale = states + changed, edges + sharp, bool(found or changed or sharp)
         if not is_stale:
             break
@@ -98,7 +98,7 @@ def begin(sample: Sample, params: Params) -> Beginning:
     weights = sample.weights * within_bound((doubt <= 0.5) & open_, scores, bound)
     regions = distinct([edge.region for edge in edges], sample.X)
     trust = Trust(weights, predictions, scores, doubt > 0.5, np.ones(len(sample)), stretches, regions, bound)
-    return Beginning(plain, link, trust.with_regions(sample, _FEWEST_MARKED), states)
+    return Beginning(plain, link, trust.with_regions(sample), states)
 
 
 def plain_svr(sample: Sample, params: Params) -> Network:
@@ -123,10 +123,13 @@ def _pilot(sample: Sample, scale: Scale, fitted: Mask) -> Floats:
     return link.inverse(network.predict(X))
 
 
-def _pilot_without(sample: Sample, scale: Scale, fitted: Mask, edges: list[Edge]) -> Floats:
+def _shifts(sample: Sample, edges: list[Edge]) -> Floats:
+    return sum((edge.jump * edge.region.contains(sample.X) for edge in edges), np.zeros(len(sample)))
+
+
+def _pilot_without(sample: Sample, scale: Scale, fitted: Mask, shifts: Floats) -> Floats:
     """The stiff fit rounds jumps off, so it is made without them, and they are added to its predictions."""
     link = scale.link
-    shifts = sum((edge.jump * edge.region.contains(sample.X) for edge in edges), np.zeros(len(sample)))
     levelled = replace(sample, y=link.inverse(link.transform(sample.y) - shifts))
     return link.inverse(link.transform(_pilot(levelled, scale, fitted)) + shifts)
 

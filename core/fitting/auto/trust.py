@@ -23,7 +23,7 @@ _PRECISIONS = (0.01, 100.0)
 _STRICT_SCORE, _FEW_ROWS = 3.5, 20  # among few rows the level itself is unsure
 _CENTRES, _FITTED_ROWS, _SLOW_SHARE, _GROSS_SCORE = 200, 3000, 0.15, 7.0
 _TYPICAL = 0.6
-_MOST_REGIONS = 12
+_MOST_REGIONS, _ROWS_PER_EDGE = 12, 10
 
 
 @dataclass(frozen=True)
@@ -108,8 +108,8 @@ class Trust:
         scores, doubt = fit_noise(rows, prior.link, sample.features[:0]).judge(rows)
         return np.asarray((doubt > 0.5) & (np.abs(scores) > _GROSS_SCORE))
 
-    def with_regions(self, sample: Sample, fewest_marked: float = 0) -> "Trust":
-        """Take back the rows of each region that turns out to be real. A small one may go unmarked."""
+    def with_regions(self, sample: Sample) -> "Trust":
+        """Take back the rows of each region that turns out to be real."""
         trusted, regions, barred = self.weights > 0, list(self.regions), self.barred
         errors = sample.y - self.predictions
         suspects = ~trusted & (self.is_fault | barred) & ~sentinels(sample.y, trusted)
@@ -121,7 +121,9 @@ class Trust:
         for columns, doubted, others in searches:
             for side in (self.scores < 0, self.scores > 0):
                 for region, rows in find_regions(sample, columns, doubted & side & ~taken, others):
-                    regions += [region] * bool(rows.sum() >= fewest_marked)
+                    # A box around a few rows also covers places that have none, so it gets no indicator.
+                    if rows.sum() >= _ROWS_PER_EDGE * (len(region.columns) - 1):
+                        regions.append(region)
                     # Faults fall inside a region too. Its more typical rows vouch for the rest later.
                     strays = np.abs(errors[rows] - np.median(errors[rows]))
                     noise = np.median(errors[rows] / self.scores[rows])
