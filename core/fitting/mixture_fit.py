@@ -6,13 +6,15 @@ from math import exp, log, sqrt
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Mask
+from rsvr.core.common.jit import jit
 from rsvr.core.model.mixture import Deviations, Faults, Mixture, Side, log_student
 
 _LEAST_SCORE, _LEAST_AMONG_MANY = 3.0, 2.0
 _MANY, _MANY_SHARE = 5, 0.06  # faults on one side
 
-_DEGREES = (3.0, 4.0, 6.0, 10.0)
-_MOST_FAULTS = 0.45
+_DEGREES = np.array([3.0, 4.0, 6.0, 10.0])
+_PEAKS = np.concatenate([log_student(np.zeros(1), degrees) for degrees in _DEGREES])
+_MOST_FAULTS, _NEGLIGIBLE = 0.45, 1e-16
 _FIRST_FAULTS, _FIRST_SLIPS = 0.05, 0.02  # shares of the rows, on each side
 _FAULT_DEGREES = 4.0
 _BROAD_SHARE = 0.1
@@ -35,23 +37,21 @@ def refitted(
     mixture: Mixture, errors: Deviations, levels: Floats, doubts: Floats, telling: Mask, spread: float
 ) -> Mixture:
     """One step. `doubts` holds the probabilities that each error is a fault, and that it is a slip."""
-    scores, trust = errors.linked / levels, np.maximum(1 - doubts.sum(axis=0), 0)
-    mode, scales = _two_pieces(mixture, scores, trust * telling)
+    scores, wrong = errors.linked / levels, doubts[0] + doubts[1]
+    trust, count = np.maximum(1 - wrong, 0) * telling, len(scores)
+    mode, *scales = _two_pieces(scores, mixture.standardised(scores), trust, mixture.degrees)
     sides = []
     for side, scale, sign in zip((mixture.below, mixture.above), scales, (-1, 1), strict=True):
-        rows = np.flatnonzero((trust < 1) & (sign * scores > 0))
-        faults = _faults(side.faults, errors.take(rows), doubts[0, rows], len(trust), spread)
-        slips = min(
-            float(doubts[1, rows].sum() + _IMAGINED_SLIPS) / (len(trust) + _IMAGINED_ROWS),
-            _MOST_FAULTS - faults.share,
-        )
+        rows = np.flatnonzero((wrong > _NEGLIGIBLE) & (sign * scores > 0))
+        as_fault, as_slip = doubts[0, rows], float(doubts[1, rows].sum())
+        faults = _faults(side.faults, errors.plain[rows], errors.linked[rows], as_fault, count, spread)
+        slips = min((as_slip + _IMAGINED_SLIPS) / (count + _IMAGINED_ROWS), _MOST_FAULTS - faults.share)
         # Where faults abound, the mild ones must count too, or they would swell the noise and hide the rest.
-        count = doubts[:, rows].sum()
-        plenty = np.clip(2 * count / max(_MANY, _MANY_SHARE * len(trust)) - 1, 0, 1)
-        least = float(_LEAST_SCORE + plenty * (_LEAST_AMONG_MANY - _LEAST_SCORE))
+        plenty = min(max(2 * float(as_fault.sum() + as_slip) / max(_MANY, _MANY_SHARE * count) - 1, 0), 1)
+        least = _LEAST_SCORE + plenty * (_LEAST_AMONG_MANY - _LEAST_SCORE)
         sides.append(Side(scale, max(least * scale + sign * mode, least), faults, slips))
-    mixture = Mixture(mixture.degrees, mode, *sides)
-    return replace(mixture, degrees=_degrees(mixture.standardised(scores), trust * telling))
+    strays = Mixture(mixture.degrees, mode, *sides).standardised(scores)
+    return Mixture(_degrees(strays, trust), mode, *sides)
 
 
 def symmetric(mixture: Mixture) -> Mixture:
@@ -70,39 +70,47 @@ def with_fault_share(mixture: Mixture, least: float) -> Mixture:
     return replace(mixture, below=below, above=above)
 
 
-def _two_pieces(mixture: Mixture, scores: Floats, trust: Floats) -> tuple[float, tuple[float, float]]:
+@jit
+def _two_pieces(scores: Floats, strays: Floats, trust: Floats, degrees: float) -> tuple[float, float, float]:
     """The mode, and each side's scale, which goes as the cube root of its sum of squares."""
-    weights = trust * (mixture.degrees + 1) / (mixture.degrees + mixture.standardised(scores) ** 2)
-    strays = np.clip(scores, -1e6, 1e6) - _MODES[:, None]
-    below, above = (np.minimum(sign * strays, 0) ** 2 @ weights for sign in (1, -1))
-    roots = np.cbrt(np.array([below, above]) + _IMAGINED_SYMMETRIC * (1 + _MODES**2) / 2)
-    best = roots.sum(axis=0).argmin()
-    scales = roots[:, best] / roots[:, best].mean()
-    return float(_MODES[best]), (float(scales[0]), float(scales[1]))
+    weights, best = np.empty(len(scores)), (0.0, np.inf, np.inf)
+    for i in range(len(scores)):
+        weights[i] = trust[i] * (degrees + 1) / (degrees + strays[i] ** 2)
+    for mode in _MODES:
+        below = above = _IMAGINED_SYMMETRIC * (1 + mode**2) / 2
+        for i in range(len(scores)):
+            gap = min(max(scores[i], -1e6), 1e6) - mode
+            below, above = below + weights[i] * min(gap, 0.0) ** 2, above + weights[i] * max(gap, 0.0) ** 2
+        below, above = below ** (1 / 3), above ** (1 / 3)
+        if below + above < best[1] + best[2]:
+            best = mode, below, above
+    mode, below, above = best
+    return mode, 2 * below / (below + above), 2 * above / (below + above)
 
 
 def _degrees(strays: Floats, trust: Floats) -> float:
-    def log_likelihood(degrees: float) -> float:
-        """At the scale that suits this tail."""
-        variance = trust @ (strays**2 * (degrees + 1) / (degrees + strays**2)) / (trust.sum() + 1e-9) + 1e-9
-        return float(trust @ (log_student(strays / sqrt(variance), degrees) - log(variance) / 2))
-
+    """The tail that suits these errors best, each tail at its own scale."""
+    squares, degrees, count = strays**2, _DEGREES[:, None], float(trust.sum())
+    variances = (squares / (degrees + squares)) @ trust * (_DEGREES + 1) / (count + 1e-9) + 1e-9
+    falloffs = np.log(1 + squares / (degrees * variances[:, None])) @ trust * (_DEGREES + 1) / 2
+    best = _DEGREES[np.argmax(count * (_PEAKS - np.log(variances) / 2) - falloffs)]
     # The level is only an estimate, so with few rows the tails are heavier.
-    return float(1 / (1 / max(_DEGREES, key=log_likelihood) + 1 / max(trust.sum() - 2, 2)))
+    return float(1 / (1 / best + 1 / max(count - 2, 2)))
 
 
-def _faults(faults: Faults, errors: Deviations, doubt: Floats, rows: int, spread: float) -> Faults:
-    log_sizes, usual = np.log(np.abs(errors.plain) / spread), log(_USUAL_SIZE)
+def _faults(faults: Faults, plain: Floats, linked: Floats, doubt: Floats, rows: int, spread: float) -> Faults:
+    log_sizes, usual, count = np.log(np.abs(plain) / spread), log(_USUAL_SIZE), float(doubt.sum())
     strays = (log_sizes - log(faults.size / spread)) / faults.scatter
     weights = doubt * (_FAULT_DEGREES + 1) / (_FAULT_DEGREES + strays**2)
     centre = (weights @ log_sizes + _IMAGINED_SIZES * usual) / (weights.sum() + _IMAGINED_SIZES)
     centre = max(float(centre), log(_LEAST_SIZE))
-    variance = (weights @ (log_sizes - centre) ** 2 + _IMAGINED_SIZES) / (doubt.sum() + _IMAGINED_SIZES)
-    linked = doubt @ np.log(np.abs(errors.linked) / spread) + _IMAGINED_SIZES * usual
-    return replace(
-        faults,
-        share=min(float(doubt.sum() + _IMAGINED_FAULTS) / (rows + _IMAGINED_ROWS), _MOST_FAULTS),
+    variance = (weights @ (log_sizes - centre) ** 2 + _IMAGINED_SIZES) / (count + _IMAGINED_SIZES)
+    broad = (doubt @ np.log(np.abs(linked) / spread) + _IMAGINED_SIZES * usual) / (count + _IMAGINED_SIZES)
+    return Faults(
+        share=min((count + _IMAGINED_FAULTS) / (rows + _IMAGINED_ROWS), _MOST_FAULTS),
         size=exp(centre) * spread,
         scatter=max(sqrt(variance), _LEAST_SCATTER),
-        broad_size=exp(min(linked / (doubt.sum() + _IMAGINED_SIZES), usual)) * spread,
+        degrees=faults.degrees,
+        broad_share=faults.broad_share,
+        broad_size=exp(min(broad, usual)) * spread,
     )

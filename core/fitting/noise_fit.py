@@ -105,14 +105,9 @@ class NoiseFit(NamedTuple):
 
     def log_likelihood(self, rows: Residuals) -> float:
         """Of the targets themselves, so that links can be compared."""
-        levels, mixture = self.level(rows.X, rows.predictions) * rows.expected, self.mixture
+        levels = self.level(rows.X, rows.predictions) * rows.expected
         errors = errors_of(rows.y, rows.predictions, self.link, levels)
-        density = mixture.log_noise_density(errors.linked, levels)
-        for side, chosen in ((mixture.below, errors.plain < 0), (mixture.above, errors.plain > 0)):
-            density[chosen] = np.logaddexp.reduce(
-                mixture.log_densities(side, errors.take(chosen), levels[chosen])
-            )
-        return float(np.sum(density - np.log(errors.stretch)))
+        return float(np.sum(self.mixture.log_density(errors, levels) - np.log(errors.stretch)))
 
 
 def fit_noise(residuals: Residuals, link: Link, columns: Indices | None) -> NoiseFit:

@@ -95,26 +95,33 @@ class Mixture:
         centred = scores - self.mode
         return centred / np.where(centred < 0, self.below.scale, self.above.scale)
 
-    def log_noise_density(self, errors: Floats, levels: Floats) -> Floats:
+    def _as_noise(self, errors: Floats, levels: Floats) -> Floats:
         """On the link's scale."""
         constant = log(2 / (self.below.scale + self.above.scale))
         return constant + log_student(self.standardised(errors / levels), self.degrees) - np.log(levels)
 
-    def log_densities(self, side: Side, errors: Deviations, levels: Floats) -> tuple[Floats, Floats, Floats]:
+    def _by_cause(self, side: Side, errors: Deviations, levels: Floats) -> tuple[Floats, Floats, Floats]:
         """Of errors on one side, as noise, as faults and as slips, each times its share of all rows."""
-        slips = self.log_noise_density(errors.mended, levels) + np.log(errors.stretch / errors.mended_stretch)
+        slips = self._as_noise(errors.mended, levels) + np.log(errors.stretch / errors.mended_stretch)
         return (
-            log(1 - self.fault_share) + self.log_noise_density(errors.linked, levels),
+            log(1 - self.fault_share) + self._as_noise(errors.linked, levels),
             side.faults.log_density(errors),
             slips + (log(side.slip_share) if side.slip_share else -np.inf),
         )
+
+    def log_density(self, errors: Deviations, levels: Floats) -> Floats:
+        """Of any errors, on the link's scale."""
+        density = self._as_noise(errors.linked, levels)
+        for side, chosen in ((self.below, errors.plain < 0), (self.above, errors.plain > 0)):
+            density[chosen] = np.logaddexp.reduce(self._by_cause(side, errors.take(chosen), levels[chosen]))
+        return density
 
     def probabilities(self, errors: Deviations, levels: Floats) -> Floats:
         """That each error is a fault, and that it is a slip. Under the least score they sum to under ½."""
         scores, probabilities = errors.linked / levels, np.zeros((2, len(levels)))
         for side, sign in ((self.below, -1), (self.above, 1)):
             rows = np.flatnonzero((sign * scores > side.least_score / 2) & (errors.plain != 0))
-            noise, faults, slips = self.log_densities(side, errors.take(rows), levels[rows])
+            noise, faults, slips = self._by_cause(side, errors.take(rows), levels[rows])
             wrong = np.logaddexp(faults, slips)
             nearness = np.minimum(sign * scores[rows] / side.least_score, 1)
             doubt = np.minimum(expit(wrong - noise), np.where(nearness < 1, nearness**4 / 2, 1))
@@ -123,9 +130,8 @@ class Mixture:
 
     def probability(self, errors: Deviations, levels: Floats) -> Floats:
         """That each target is wrong; NaN where there is none."""
-        return np.where(
-            np.isnan(errors.plain), np.nan, np.minimum(self.probabilities(errors, levels).sum(axis=0), 1)
-        )
+        total = np.minimum(self.probabilities(errors, levels).sum(axis=0), 1)
+        return np.where(np.isnan(errors.plain), np.nan, total)
 
 
 def log_student(scores: Floats, degrees: float) -> Floats:

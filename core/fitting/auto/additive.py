@@ -4,6 +4,8 @@ The prior is tuned on a sample, in whose noise a kink or a ripple is lost. All t
 a curve may also grow with a second feature, as a morning's rise does with the load.
 """
 
+from functools import cache
+
 import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.ndimage import uniform_filter1d
@@ -17,7 +19,7 @@ _QUANTILE_ROWS = 20_000
 _MOST_KNOTS, _FEWEST_KNOTS, _ROWS_PER_KNOT = 256, 4, 50
 _PERIODS = 16  # neighbours in a log share their errors, so the two halves take turns by long periods
 _SLOW_PARTS = 64  # what lasts for such a part of a log is drift, which a season's features must not take up
-_STIFFNESSES = (0.01, 0.3, 3.0, 30.0, 300.0)  # in the weight of a knot's rows
+_STIFFNESSES = np.array([0.01, 0.3, 3.0, 30.0, 300.0])  # in the weight of a knot's rows
 _LEAST_GAIN, _LEAST_SHARE = 16.0, 1e-3  # in variances of one error, and of all the rows' squared errors
 
 
@@ -31,22 +33,19 @@ def find_products(function: Function, rows: Sample) -> tuple[Product, ...]:
     inputs, halves = np.ascontiguousarray(function.inputs(rows.X).T), np.arange(count) * _PERIODS // count % 2
     ordered = np.sort(inputs[:, spread_rows(count, _QUANTILE_ROWS)])
     ranks = np.linspace(0, ordered.shape[1] - 1, min(count // _ROWS_PER_KNOT, _MOST_KNOTS)).astype(int)
-    ramps, products = (
-        {k: _ramp(each) for k, each in enumerate(ordered) if each[0] < each[-1]},
-        list[Product](),
-    )
+    ramps = {number: _ramp(each) for number, each in enumerate(ordered) if each[0] < each[-1]}
+    ramped, products = cache(lambda number: ramps[number](inputs[number])), list[Product]()
     for feature, knots in enumerate(map(np.unique, ordered[:, ranks])):
         if len(knots) < _FEWEST_KNOTS:
             continue
         nearest = np.searchsorted(knots[1:] / 2 + knots[:-1] / 2, inputs[feature])
+        cells = 2 * nearest + halves
         for other in (None, *sorted(ramps.keys() - {feature})):
-            factors = 1.0 if other is None else ramps[other](inputs[other])
+            factors, ramp = (1.0, {}) if other is None else (ramped(other), {other: ramps[other]})
             weighted = rows.weights * factors
-            gain, values = _smoothed(weighted * errors, weighted * factors, 2 * nearest + halves, len(knots))
+            gain, values = _smoothed(weighted * errors, weighted * factors, cells, len(knots))
             if gain > least:
-                products.append(
-                    {feature: Curve(knots, values)} | ({} if other is None else {other: ramps[other]})
-                )
+                products.append({feature: Curve(knots, values), **ramp})
                 errors -= factors * values[nearest]
             elif other is None:
                 break
@@ -66,14 +65,14 @@ def _smoothed(pulls: Floats, weights: Floats, cells: Indices, knots: int) -> tup
     Each half is smoothed alone, and the result counts as far as each foresees the other.
     """
     sums, counts = (np.bincount(cells, each, 2 * knots).reshape(knots, 2).T for each in (pulls, weights))
-    differences = np.array([np.r_[1.001, np.full(knots - 2, 2), 1.001], np.full(knots, -1)])  # DᵀD, as bands
-
-    def attempt(stiffness: float) -> tuple[float, Floats]:
-        bands = [stiffness * counts.mean() * differences + np.outer([1, 0], own) for own in counts]
-        swapped = np.array([solveh_banded(bands[half], sums[half], lower=True) for half in (1, 0)])
-        power = np.sum(counts * swapped**2)
-        share = np.clip(np.sum(sums * swapped) / (power + 1e-300), 0, 1)
-        # By Spearman and Brown's formula, both halves together are surer than either.
-        return share**2 * power, share / (1 + share) * swapped.sum(axis=0)
-
-    return max(map(attempt, _STIFFNESSES), key=lambda each: each[0])
+    stiffnesses = counts.mean() * _STIFFNESSES[:, None, None]
+    # A penalty on steps makes each system tridiagonal, and they are all solved as one.
+    diagonals = counts + stiffnesses * np.r_[1.001, np.full(knots - 2, 2), 1.001]
+    beside = -stiffnesses * np.broadcast_to(np.arange(knots) < knots - 1, counts.shape)
+    right = np.tile(sums.ravel(), len(stiffnesses))
+    curves = solveh_banded([diagonals.ravel(), beside.ravel()], right, lower=True).reshape(diagonals.shape)
+    powers = np.sum(counts * curves[:, ::-1] ** 2, axis=(1, 2))
+    shares = np.clip(np.sum(sums * curves[:, ::-1], axis=(1, 2)) / (powers + 1e-300), 0, 1)
+    best = np.argmax(gains := shares**2 * powers)
+    # By Spearman and Brown's formula, both halves together are surer than either.
+    return gains[best], shares[best] / (1 + shares[best]) * curves[best].sum(axis=0)

@@ -90,7 +90,9 @@ def begin(sample: Sample, params: Params) -> Beginning:
         errors = z - link.transform(predictions)
         found, changed = _survey(sample, [each[steady[each]] for each in series], link, predictions, step)
         unexplained = open_ & ~rows_of(found, len(sample)) & ~sentinels(sample.y, doubt <= 0.5)
-        sharp = [] if is_plain(params) else find_edges(sample, np.flatnonzero(unexplained), errors, z - shifts)
+        sharp = (
+            [] if is_plain(params) else find_edges(sample, np.flatnonzero(unexplained), errors, z - shifts)
+        )
         states, edges, is_stale = states + changed, edges + sharp, bool(found or changed or sharp)
         if not is_stale:
             break

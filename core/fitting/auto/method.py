@@ -67,8 +67,9 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
             columns = np.union1d(columns, list(sample.task.monotone)).astype(np.int64)
         part = span(progress, done, refined)
         prior, trust, losses = Rounds(few, len(sample), columns, beginning, scaled).run(part)
-    progress("solve", refined)
-    solver = Solver.of(prior, sample, examined, trust)
+        progress("solve", refined)
+        solver = Solver.of(prior, sample, examined, trust)
+        posterior = solver.posterior()
     function, held_out = solver.solve(sample, examined, trust, is_plain(params), span(progress, refined, 1.0))
 
     design, tau = prior.design, _IGNORED * beginning.svr.tau
@@ -83,5 +84,5 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
     )
     breaks = [int(examined[state.first]) for state in beginning.states]
     set_aside = trust.stretches_in_table(examined)
-    insight = Insight(held_out, solver, prior.link, solver.posterior(), set_aside, breaks)
+    insight = Insight(held_out, solver, prior.link, posterior, set_aside, breaks)
     return Fit(function, beginning.svr, used, [Epoch(loss) for loss in losses], insight=insight)

@@ -1,5 +1,6 @@
 """The last phase: the weights, for the table and for any part of it."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist
 
 from rsvr.core.common.arrays import Indices, Mask, spread_rows
+from rsvr.core.common.parallel import serial_blas
 from rsvr.core.common.progress import Progress
 from rsvr.core.fitting.auto import exact
 from rsvr.core.fitting.auto.basis import Basis
@@ -26,7 +28,7 @@ from rsvr.core.fitting.extent import farthest_first
 from rsvr.core.model.function import Function
 from rsvr.core.model.posterior import Posterior
 
-_MOST_EXACT, _MOST_EXACT_SMOOTH = 4500, 2500
+_MOST_EXACT, _MOST_EXACT_SMOOTH, _MOST_SERIAL = 4500, 2500, 1500
 _MOST_EXACT_PART, _PART_CENTRES = 1200, 400
 _FEWEST_CENTRES, _MOST_CENTRES = 600, 2000
 _WORK = 5e10  # rows times centres squared
@@ -64,19 +66,22 @@ class Solver:
     def solve(
         self, sample: Sample, examined: Indices, trust: Trust, is_plain: bool, progress: Progress
     ) -> tuple[Function, HeldOut]:
-        prior, most = self.prior, self._most_exact
-        is_long_log = prior.clock and len(sample) > _MOST_EXACT_PART
-        if len(self.known) <= most and len(examined) == len(sample) and not is_long_log:
-            function, held_out = self._solve_exactly(sample, trust)
-        else:
-            centres = int(np.clip(np.sqrt(_WORK / len(sample)), _FEWEST_CENTRES, _MOST_CENTRES))
-            basis = self._basis(len(sample), _FEWEST_CENTRES if is_long_log else centres)
-            stream = Stream(basis, sample, examined, trust, self.outlook)
-            function, held_out = stream.solve(not (is_plain or sample.task.monotone), progress)
-            function = self.estimator.folded_into(function)
-        if not sample.task.monotone:
-            level = float(np.median(trust.levels[trust.weights > 0]))
-            function = lightened(function, self.known.X, len(sample), level, prior.unit)
+        prior, rows = self.prior, len(sample)
+        is_long_log = prior.clock and rows > _MOST_EXACT_PART
+        is_exact = len(self.known) <= self._most_exact and len(examined) == rows and not is_long_log
+        # Idle BLAS threads spin and slow the rest, so they pay only for one large factorisation.
+        with nullcontext() if is_exact and rows > _MOST_SERIAL else serial_blas():
+            if is_exact:
+                function, held_out = self._solve_exactly(sample, trust)
+            else:
+                centres = int(np.clip(np.sqrt(_WORK / rows), _FEWEST_CENTRES, _MOST_CENTRES))
+                basis = self._basis(rows, _FEWEST_CENTRES if is_long_log else centres)
+                stream = Stream(basis, sample, examined, trust, self.outlook)
+                function, held_out = stream.solve(not (is_plain or sample.task.monotone), progress)
+                function = self.estimator.folded_into(function)
+            if not sample.task.monotone:
+                level = float(np.median(trust.levels[trust.weights > 0]))
+                function = lightened(function, self.known.X, rows, level, prior.unit)
         middles = self.estimator.link.inverse(prior.link.transform(held_out.predictions))
         return function, replace(held_out, predictions=self.estimator(middles))
 
