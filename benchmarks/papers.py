@@ -65,7 +65,7 @@ class Experiment:
         fits = [self.fit_rsvr(*setting) for setting in published.select("loss", "tau", "C").iter_rows()]
         return published.with_columns(
             svr=pl.Series([self.rmse(fit.start) for fit in fits]),
-            rsvr=pl.Series([self.rmse(fit.network) for fit in fits]),
+            rsvr=pl.Series([self.rmse(fit.function) for fit in fits]),
         )
 
 

@@ -78,7 +78,7 @@ def draw_fit(axes: Axes, experiment: Experiment, fit: Fit, method: str, title: s
     train, test, shifted = experiment.train, experiment.test, list(SHIFTS)
     axes.plot(np.delete(train.X, shifted), np.delete(train.y, shifted), ".", color=GREY, zorder=3)
     axes.plot(train.X[shifted], train.y[shifted], "x", color=RED, label="outliers", zorder=3)
-    for name, network, colour in (("SVR", fit.start, ORANGE), (method, fit.network, BLUE)):
+    for name, network, colour in (("SVR", fit.start, ORANGE), (method, fit.function, BLUE)):
         label = f"{name}: {experiment.rmse(network):.4f}"
         axes.plot(test.X, network.predict(test.X), color=colour, label=label)
     axes.set(title=title, xlabel="x", ylabel="y")

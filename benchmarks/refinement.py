@@ -28,7 +28,7 @@ def errors(case: Case) -> list[float]:
     """The test error of the SVR start, and then of each method."""
     sample = Sample(case.X, case.y, np.ones(len(case.y)))
     fits = [method.fit(sample, Params()) for method in METHODS.values()]
-    networks = fits[0].start, *(fit.network for fit in fits)
+    networks = fits[0].start, *(fit.function for fit in fits)
     return [case.error(network.predict(case.X_test)) for network in networks]
 
 

@@ -24,6 +24,11 @@ def spread_rows(count: int, most: int) -> Indices:
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
+def evenly_spread(count: int) -> Floats:
+    """Multiples of the golden ratio, which fill 0 to 1 evenly however few of them are taken."""
+    return np.arange(count, dtype=np.float64) * 0.6180339887 % 1
+
+
 def runs(chosen: Mask) -> list[tuple[int, int]]:
     """The first row of each run of chosen ones, and the row after its last."""
     edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()

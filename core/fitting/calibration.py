@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from rsvr.core.common.arrays import Floats, Indices, spread_rows
+from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.fitting.links import logarithm
 from rsvr.core.fitting.mixture_fit import with_fault_share
-from rsvr.core.fitting.noise_fit import Residuals, fit_noise
-from rsvr.core.fitting.target import logarithm
+from rsvr.core.fitting.noise_fit import fit_noise
+from rsvr.core.fitting.residuals import Residuals
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.link import Link
 from rsvr.core.model.mixture import Mixture
@@ -20,7 +21,7 @@ _LINK_ROWS, _LINK_PRICE = 1000, 3.0  # in log likelihood
 
 def link_for(residuals: Residuals) -> Link:
     """The straight link, or the logarithm if the errors are plainly more even on its scale."""
-    few = residuals.take(spread_rows(len(residuals), _LINK_ROWS))
+    few = residuals.at_most(_LINK_ROWS)
 
     def merit(link: Link) -> float:
         return fit_noise(few, link, None).log_likelihood(few) - _LINK_PRICE * bool(link.bend)
@@ -33,8 +34,8 @@ def calibrate(
 ) -> Noise:
     """At least `fault_share` of the rows that it will judge are taken to be wrong."""
     fit = fit_noise(residuals, link, columns)
-    rows, telling = residuals.unrounded(_MOST_ROWS)
-    scores, doubt = fit.judge(rows.take(telling))
+    few = residuals.at_most(_MOST_ROWS)
+    scores, doubt = fit.judge(few.unrounded().take(few.telling))
     order = np.argsort(scores)
     # Each row counts as far as it is trusted: a cut would take the noise's own tail away.
     trust = 1 - doubt[order] * (not are_sound)

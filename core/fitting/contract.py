@@ -51,12 +51,10 @@ class Sample:
     @property
     def series(self) -> list[Indices]:
         """The rows of each machine, in order; none if the rows have no order."""
+        if not self.task.is_ordered:
+            return []
         numbers = np.zeros(len(self)) if self.task.series is None else self.X[:, self.task.series]
-        return (
-            np.split(np.arange(len(self)), np.flatnonzero(np.diff(numbers)) + 1)
-            if self.task.is_ordered
-            else []
-        )
+        return np.split(np.arange(len(self)), np.flatnonzero(np.diff(numbers)) + 1)
 
     @property
     def features(self) -> Indices:
@@ -102,7 +100,7 @@ class Insight:
 
 @dataclass(frozen=True)
 class Fit:
-    network: Network | Function
+    function: Function
     start: Network
     """The SVR that the refinement began from; for `svr`, the network itself."""
     params: Params
@@ -110,10 +108,6 @@ class Fit:
     history: list[Epoch] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     insight: Insight | None = None
-
-    @property
-    def function(self) -> Function:
-        return self.network if isinstance(self.network, Function) else Function.of(self.network)
 
 
 class Method(Protocol):

@@ -12,8 +12,8 @@ from rsvr.core.features.dataset import Dataset
 from rsvr.core.fitting.calibration import calibrate, link_for
 from rsvr.core.fitting.extent import domain_of
 from rsvr.core.fitting.growth import Growth, growth_of, horizons_of
-from rsvr.core.fitting.noise_fit import Residuals
 from rsvr.core.fitting.persistence import persistence_of, with_either_bias
+from rsvr.core.fitting.residuals import Residuals
 from rsvr.core.fitting.trials import Trial, Trials
 from rsvr.core.fitting.untimed import order_matters, runs_in_order
 from rsvr.core.model.events import Persistence

@@ -19,7 +19,7 @@ def fit_with(
     method: MethodName, sample: Sample, params: Params, test: Sample | None, progress: Progress
 ) -> Fit:
     fit = METHODS[method].fit(sample, params, test, progress)
-    return replace(fit, network=up_to_its_end(fit.function, sample, params))
+    return replace(fit, function=up_to_its_end(fit.function, sample, params))
 
 
 def up_to_its_end(function: Function, sample: Sample, params: Params) -> Function:

@@ -112,5 +112,5 @@ def _faults(faults: Faults, plain: Floats, linked: Floats, doubt: Floats, rows: 
         scatter=max(sqrt(variance), _LEAST_SCATTER),
         degrees=faults.degrees,
         broad_share=faults.broad_share,
-        broad_size=exp(min(broad, usual)) * spread,
+        broad_size=exp(min(float(broad), usual)) * spread,
     )

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from rsvr.core.common.arrays import Floats, Indices, Mask
-from rsvr.core.fitting.noise_fit import Residuals
+from rsvr.core.common.arrays import Floats, Indices, Mask, evenly_spread
+from rsvr.core.fitting.residuals import Residuals
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.events import LARGEST_PULL, Persistence
 from rsvr.core.model.link import Link
@@ -14,7 +14,6 @@ from rsvr.core.model.link import Link
 _PARTS, _SHORTEST_PART, _BIAS_FACTOR = 2, 8, 1.35
 _DEGREES, _INDEPENDENT_DEGREES = 6.0, 30.0
 _THRESHOLD = 5.0
-_GOLDEN_STEP = 0.6180339887  # its multiples fill 0 to 1 evenly, however few of them are taken
 
 
 def with_either_bias(rows: Residuals, link: Link, sequences: list[Indices], sound: Mask) -> Residuals:
@@ -27,7 +26,7 @@ def with_either_bias(rows: Residuals, link: Link, sequences: list[Indices], soun
     for sequence in sequences:
         for part in np.array_split(sequence, int(np.clip(len(sequence) // _SHORTEST_PART, 1, _PARTS))):
             biases[part] = np.median(errors[part[sound[part]]]) if sound[part].any() else 0
-    shares = (np.arange(len(rows)) * _GOLDEN_STEP + 0.25) % 1
+    shares = (evenly_spread(len(rows)) + 0.25) % 1
     factors = _BIAS_FACTOR * ndtri(shares * 0.998 + 0.001)
     return replace(rows, y=link.inverse(middles + rows.expected * (errors + (factors - 1) * biases)))
 

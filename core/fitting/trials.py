@@ -13,8 +13,8 @@ from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.fitting.auto.first_trust import plain_svr
 from rsvr.core.fitting.contract import Fit, Sample
 from rsvr.core.fitting.methods import fit_with, up_to_its_end
-from rsvr.core.fitting.noise_fit import Residuals
 from rsvr.core.fitting.params import Params
+from rsvr.core.fitting.residuals import Residuals
 from rsvr.core.model.function import Function
 from rsvr.core.model.kinds import MethodName
 from rsvr.core.model.link import Link

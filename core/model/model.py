@@ -37,9 +37,8 @@ class Model:
         }
         sources = [source for noise in judge.noises for source in noise.level.curves if source != PREDICTION]
         columns = [*judge.domain.columns, *sources, (judge.forecast and judge.forecast.time) or 0]
-        if widths != {self.encoding.width} or not all(
-            0 <= column < self.encoding.width for column in columns
-        ):
+        width = self.encoding.width
+        if widths != {width} or not all(0 <= column < width for column in columns):
             raise ValueError("the model's parts do not take the same features")
 
     @cached_property

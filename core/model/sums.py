@@ -61,9 +61,9 @@ class KernelSum(NamedTuple):
         order = np.pad(np.argsort(columns[axis], kind="stable"), (0, -len(weights) % _LANES), "edge")
         weights = np.where(np.arange(len(order)) < len(weights), weights[order], 0)
         reach = _REACH.get(kernel.name, np.inf) / np.sqrt(np.clip(sharpness.min(initial=1), 1e-300, None))
-        arrays = columns[:, order], weights, sharpness[order] if len(sharpness) else sharpness
-        columns_, weights_, sharpness_ = (_aligned(each, precision) for each in arrays)
-        return cls(kernel.code, float(kernel.offset), columns_, weights_, sharpness_, axis, float(reach))
+        sharpness = sharpness[order] if len(sharpness) else sharpness
+        arrays = [_aligned(each, precision) for each in (columns[:, order], weights, sharpness)]
+        return cls(kernel.code, float(kernel.offset), arrays[0], arrays[1], arrays[2], axis, float(reach))
 
     def __call__(self, points: Floats) -> Floats:
         out, parts = np.zeros(len(points)), tasks(len(points), len(self.weights))
@@ -99,11 +99,8 @@ def _add_sums(
             for k in range(len(weights)):
                 out[i] += points[i, k] * weights[k]
         return
-    rounded, limit = (
-        np.empty(points.shape, weights.dtype),
-        _FARTHEST_SINGLE if weights.itemsize == 4 else np.inf,
-    )
-    windows = np.empty((len(points), 2), np.int64)
+    limit = _FARTHEST_SINGLE if weights.itemsize == 4 else np.inf
+    rounded, windows = np.empty(points.shape, weights.dtype), np.empty((len(points), 2), np.int64)
     for i in range(len(points)):
         for k in range(points.shape[1]):
             rounded[i, k] = min(max(points[i, k], -limit), limit)
@@ -122,9 +119,9 @@ def _add_sums(
 @register_jitable(**INLINED)  # type: ignore[untyped-decorator]
 def _lanes_below(columns: Reals, axis: int, place: float) -> int:
     """The number of centres in the groups of `_LANES` that begin below this place, by bisection."""
-    low, high = 0, columns.shape[1] // _LANES
+    low, high = 0, len(columns[axis]) // _LANES
     if place > columns[axis, -1] or place < columns[axis, 0]:
-        return high * _LANES * (place > columns[axis, -1])
+        return 0 if place < columns[axis, 0] else len(columns[axis])
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if columns[axis, middle * _LANES] <= place else (low, middle)

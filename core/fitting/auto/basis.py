@@ -40,9 +40,8 @@ class Part:
     @property
     def is_optional(self) -> bool:
         """Whether each coefficient is the weight of one centre, which costs time unless that is zero."""
-        return (
-            self.whitener is None and self.network.kernel.name != "linear" and self.spans.max() < _SCATTERED
-        )
+        is_plain = self.whitener is None and self.network.kernel.name != "linear"
+        return is_plain and self.spans.max() < _SCATTERED
 
     def fill(self, inputs: Floats, features: Floats) -> None:
         values = self.network.kernel.matrix(self.network.place(inputs), self.centres)
@@ -66,10 +65,8 @@ class Basis:
     @classmethod
     def choose(cls, prior: Prior, X: Floats, rows: int, budget: int) -> "Basis":
         """Pivoted Cholesky ranks each kernel's candidates. Those stay that explain most of the other rows."""
-        candidates = np.random.default_rng(0).permutation(
-            spread_rows(len(X), min(3 * budget, _MOST_CANDIDATES))
-        )
-        inputs = prior.inputs(X[candidates])
+        candidates = spread_rows(len(X), min(3 * budget, _MOST_CANDIDATES))
+        inputs = prior.inputs(X[np.random.default_rng(0).permutation(candidates)])
         least = max(_LEAST_SIGNAL * prior.noise / rows, 300 * JITTER * prior.variance)
         terms = list(zip(prior.empty_networks(), prior.stand_ins, prior.amplitudes, strict=False))
         parts = [
@@ -106,11 +103,11 @@ class Basis:
 
     def penalty(self) -> Floats:
         """The prior's precision for the coefficients of `features`."""
-        return np.asarray(
-            block_diag(*(part.penalty for part in self.parts), 1 / LEVEL_VARIANCE, _TREND_PENALTY)
-        )
+        penalties = [*(part.penalty for part in self.parts), 1 / LEVEL_VARIANCE, _TREND_PENALTY]
+        return np.asarray(block_diag(*penalties))
 
     def optional(self) -> Mask:
+        """The coefficients that thinning may set to zero."""
         return np.repeat([*(part.is_optional for part in self.parts), False], self._counts)
 
     def local_order(self, X: Floats, rows: Indices) -> Indices:
@@ -163,12 +160,8 @@ def _linear_part(network: Network, amplitude: float) -> Part:
 def _part(network: Network, amplitude: float, centres: Floats, factor: Floats) -> Part:
     kernel = network.kernel
     if kernel.name == "exponential" or (kernel.name == "matern" and factor[-1, -1] > 1e-2):
-        return Part(
-            network,
-            centres,
-            None,
-            (kernel.matrix(centres, centres) + _ROUGH_JITTER * np.eye(len(centres))) / amplitude,
-        )
+        penalty = (kernel.matrix(centres, centres) + _ROUGH_JITTER * np.eye(len(centres))) / amplitude
+        return Part(network, centres, None, penalty)
     # A smooth kernel's columns are nearly dependent, and the normal equations would square that.
     if kernel.name in ("tanh", "bspline"):  # the factor is its stand-in's
         values, vectors = np.linalg.eigh(kernel.matrix(centres, centres))

@@ -65,7 +65,7 @@ def with_drift(function: Function, prior: Prior, trusted: Sample, outlook: Outlo
 
 
 def with_quick_drift(prior: Prior, function: Function, trusted: Sample) -> tuple[Prior, float]:
-    """The prior, with the part of its noise that goes on from row to row; and how many rows say as much as one.
+    """The prior, with the noise that goes on from row to row as a drift; and how many rows count as one.
 
     A long log is tuned on rows that lie far apart, where that part looks like noise. It would then be taken
     for detail, or for a lasting change. Two autocorrelations of consecutive rows give its size and its rate.
@@ -79,14 +79,14 @@ def with_quick_drift(prior: Prior, function: Function, trusted: Sample) -> tuple
     first, second = (clipped[lag:] @ clipped[:-lag] / (clipped @ clipped + 1e-300) for lag in (1, 2))
     if not step or first < _LEAST_CORRELATION:
         return prior, 1.0
-    kept = np.clip(second / first, first, _MOST_KEPT)
-    share = min(first / kept, _MOST_KEPT)
+    kept = float(np.clip(second / first, first, _MOST_KEPT))
+    share = min(float(first) / kept, _MOST_KEPT)
     values = {
         "noise": np.log([(1 - share) * prior.noise]),
         "drift": np.log([*prior.drifts, share * prior.noise]),
         "rate": np.log([*prior.rates, -np.log(kept) / step]),
     }
-    return prior.moved(values), float(1 + 2 * share * kept / (1 - kept))
+    return prior.moved(values), 1 + 2 * share * kept / (1 - kept)
 
 
 def _slope(times: Floats, residuals: Floats, series: Floats, window: float) -> float:

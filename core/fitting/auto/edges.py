@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rsvr.core.common.arrays import LARGEST, Floats, Indices, runs
 from rsvr.core.common.scales import error_scale
 from rsvr.core.fitting.auto.regions import settings
-from rsvr.core.fitting.auto.stretches import median_steps
+from rsvr.core.fitting.auto.stretches import median_steps, step_across
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.inputs import Region
 
@@ -30,11 +30,12 @@ class Edge(NamedTuple):
 
 
 def find_edges(sample: Sample, rows: Indices, errors: Floats, targets: Floats) -> list[Edge]:
-    """Among these rows, by the errors of a smooth fit. A large step warps that fit, but shows in the targets."""
+    """Among these rows, by the errors of a smooth fit; or by the targets, since a large step warps it."""
     edges = []
     for column, order, values in _along_features(sample, rows) if len(rows) > 4 * _WINDOW else ():
         # Half a window will do at either end.
-        order, values = (np.pad(each, _WINDOW // 2, "symmetric") for each in (order, values))
+        padded = np.pad(np.arange(len(order)), _WINDOW // 2, "symmetric")
+        order, values = order[padded], values[padded]
         if np.count_nonzero(np.diff(values)) < 4 * _WINDOW:
             continue
         steps = dict(_steps(values, targets[order]))
@@ -86,18 +87,13 @@ def _steps(values: Floats, errors: Floats) -> list[tuple[int, float]]:
     least = _LEAST_STEP * max(usual, np.median(np.abs(np.diff(errors))) / 2)
     for first, end in runs(np.abs(steps) > least):
         pairs = sliding_window_view(errors, 2 * _WINDOW)[first:end].reshape(-1, 2, _WINDOW)
-        strays = np.abs(pairs - np.median(pairs, axis=2, keepdims=True)) / np.abs(
-            steps[first:end, None, None]
-        )
+        levels = np.median(pairs, axis=2, keepdims=True)
+        strays = np.abs((pairs - levels) / steps[first:end, None, None])
         is_tied = np.diff(values[first + _WINDOW - 1 : end + _WINDOW]) == 0
         best = int(np.argmin(np.minimum(strays, 1).sum(axis=(1, 2)) + 2 * _WINDOW * is_tied))
         place, step = first + best + _WINDOW, float(steps[first + best])
-        near, far = (_step_across(errors, place, rows) / step for rows in (3, 3 * _WINDOW))
+        # Over a few rows a steep slope shows less of it, and over many a chance cluster of faults does.
+        near, far = (step_across(errors, place, rows) / step for rows in (3, 3 * _WINDOW))
         if not is_tied[best] and np.sum(strays[best] > 1 / 3) <= _MOST_STRAYS and near > 0.8 and far > 0.25:
             found.append((place, step))
     return found
-
-
-def _step_across(errors: Floats, place: int, rows: int) -> float:
-    """Over a few rows a steep slope shows less of it, and over many a chance cluster of faults does."""
-    return float(np.median(errors[place : place + rows]) - np.median(errors[max(place - rows, 0) : place]))

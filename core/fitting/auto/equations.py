@@ -79,9 +79,8 @@ class Equations:
             return reached, results
 
         even_count = 2 * max(ceil(len(rows) / (2 * _BLOCK_ROWS)), 1)
-        parts = [
-            order[part] for part in blocks(len(rows), max(ceil(len(rows) / even_count), _FEWEST_BLOCK_ROWS))
-        ]
+        size = max(ceil(len(rows) / even_count), _FEWEST_BLOCK_ROWS)
+        parts = [order[part] for part in blocks(len(rows), size)]
         with serial_blas():
             for wave in blocks(len(parts), int(np.clip(_WAVE_ENTRIES // self._left.size, 2, 32))):
                 progress("solve", wave.start / len(parts))

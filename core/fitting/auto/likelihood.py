@@ -6,7 +6,10 @@ detail from noise.
 """
 
 from collections.abc import Callable
+from functools import reduce
 from itertools import count, pairwise, starmap
+from math import ceil
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +61,12 @@ class Batch(NamedTuple):
     rows: slice
     columns: Floats
     groups: list[slice]
+    """Within its rows."""
+
+    @classmethod
+    def of(cls, columns: Floats, ends: Indices) -> "Batch":
+        rows = slice(ends[0], ends[-1])
+        return cls(rows, columns[:, rows].copy(), list(starmap(slice, pairwise(ends - ends[0]))))
 
 
 class Likelihood:
@@ -72,21 +81,15 @@ class Likelihood:
                 thinned = runs_of(len(sample), len(sample) // 3)
                 order = np.random.default_rng(0).permutation(len(thinned) // _RUN)
                 runs = thinned[: len(order) * _RUN].reshape(-1, _RUN)[order]
-                nearby += [rows.ravel() for rows in np.array_split(runs, -(-runs.size // size))]
+                nearby += [rows.ravel() for rows in np.array_split(runs, ceil(runs.size / size))]
             else:
                 thinned = spread_rows(len(sample), len(sample) // _THINNING)
                 nearby += [thinned[rows] for rows in neighbourhoods(points[:, thinned], size)]
         self._sample = sample.take(np.concatenate(nearby))
         columns, ends = columns_of(prior, self._sample.X), np.cumsum([0, *map(len, nearby)])
-        count = min(2 * -(-len(nearby) // (2 * _GROUPS_PER_BATCH)), len(nearby))
-        self._batches = [
-            Batch(
-                rows := slice(ends[first], ends[last]),
-                columns[:, rows].copy(),
-                list(starmap(slice, pairwise(ends[first : last + 1] - ends[first]))),
-            )
-            for first, last in pairwise(len(nearby) * np.arange(count + 1) // count)
-        ]
+        count = min(2 * ceil(len(nearby) / (2 * _GROUPS_PER_BATCH)), len(nearby))
+        firsts = len(nearby) * np.arange(count + 1) // count
+        self._batches = [Batch.of(columns, ends[first : last + 1]) for first, last in pairwise(firsts)]
 
     def __len__(self) -> int:
         return len(self._sample)
@@ -115,7 +118,8 @@ class Likelihood:
                 value, by_amplitudes = value + own, by_amplitudes + by_own
             return value, by_amplitudes, *placement.pull_back(warped, points)
 
-        value, by_amplitudes, *pulled = map(sum, zip(*parallel_map(sums, self._batches), strict=True))
+        results = zip(*parallel_map(sums, self._batches), strict=True)
+        value, by_amplitudes, *pulled = (reduce(add, each) for each in results)
         by_logarithms = prior.amplitudes * by_amplitudes
         gradient = placement.gradient(*pulled) | {
             "noise": np.array([by_noises @ noises]),
@@ -186,7 +190,7 @@ class Likelihood:
 
 def runs_of(count: int, most: int) -> Indices:
     """Up to `most` of `count` row numbers, in short runs, so that they show how neighbours go together."""
-    rows = (_RUN * spread_rows(-(-count // _RUN), max(most // _RUN, 1))[:, None] + np.arange(_RUN)).ravel()
+    rows = (_RUN * spread_rows(ceil(count / _RUN), max(most // _RUN, 1))[:, None] + np.arange(_RUN)).ravel()
     return np.arange(count) if count <= most else rows[rows < count]
 
 

@@ -11,6 +11,7 @@ from rsvr.core.common.scales import tamed_weights
 from rsvr.core.fitting.auto import first_trust, kalman, lightening
 from rsvr.core.fitting.auto.covariance import negative_log_likelihood
 from rsvr.core.fitting.auto.prior import is_plain
+from rsvr.core.fitting.auto.regions import find_regions
 from rsvr.core.fitting.auto.rounds import Rounds
 from rsvr.core.fitting.auto.screening import is_wide, useful_features
 from rsvr.core.fitting.auto.solving import Solver
@@ -34,6 +35,7 @@ def warm_up() -> None:
     factor, columns = kalman.filter_gains(t, wave, wave[:2], wave[:2]), X.copy()
     kalman.whiten(*factor, columns)
     kalman.kernel_sums(t, kalman.solve_whitened(*factor, t), wave[:2], wave[:2])
+    find_regions(Sample(X, t, wave), np.arange(2), t < 9, t >= 9)
     Link(0.0, 1.0, 0.0, 1.0).inverse(t)
     lightening.warm_up()
     thinned(np.eye(2), np.ones(2), np.arange(2) > 0, 1)

@@ -40,7 +40,7 @@ class Placement:
 
     def points(self, warped: Floats) -> Floats:
         """Terms by rows by features."""
-        return warped[0].T @ self._maps
+        return np.asarray(warped[0].T @ self._maps)
 
     def pull_back(self, warped: Floats, by_points: Floats) -> tuple[Floats, Floats]:
         """The gradient by the maps and by the warps. Those of several sets of rows add up."""

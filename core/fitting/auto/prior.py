@@ -16,8 +16,8 @@ import numpy as np
 from rsvr.core.common.arrays import Floats, Indices
 from rsvr.core.fitting.auto.design import Design
 from rsvr.core.fitting.contract import Sample
+from rsvr.core.fitting.links import Links
 from rsvr.core.fitting.params import Params
-from rsvr.core.fitting.target import Links
 from rsvr.core.model.drift import Clock
 from rsvr.core.model.function import Function
 from rsvr.core.model.inputs import Inputs
@@ -109,7 +109,7 @@ class Prior:
     def drifting(self, sample: Sample) -> "Prior":
         """With a drift, if the sample is a log.
 
-        It replaces the roughest kernel, which would read the time off the calendar and replay last week's noise.
+        It replaces the roughest kernel, which would read the time off the calendar and replay old noise.
         """
         time, series = sample.task.time, sample.task.series
         if time is None or not (span := float(np.ptp(times := sample.X[:, time]))):

@@ -1,5 +1,7 @@
 """The Gaussian process conditioned on some rows, and its split into neighbourhoods."""
 
+from math import ceil
+
 import numpy as np
 from scipy.linalg import solve_triangular
 
@@ -66,7 +68,7 @@ def neighbourhoods(points: Floats, size: int) -> list[Indices]:
         middle = len(rows) * half // groups
         return cut(ordered[:middle], half) + cut(ordered[middle:], groups - half)
 
-    return cut(np.arange(len(joined)), -(-len(joined) // size))
+    return cut(np.arange(len(joined)), ceil(len(joined) / size))
 
 
 def held_out(

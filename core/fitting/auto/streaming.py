@@ -17,7 +17,8 @@ from rsvr.core.fitting.auto.equations import Equations, Weigh
 from rsvr.core.fitting.auto.stretches import rows_of
 from rsvr.core.fitting.auto.trust import Trust, precisions, within_bound
 from rsvr.core.fitting.contract import HeldOut, Sample
-from rsvr.core.fitting.noise_fit import Residuals, fit_noise
+from rsvr.core.fitting.noise_fit import fit_noise
+from rsvr.core.fitting.residuals import Residuals
 from rsvr.core.model.function import Function
 
 _GROWTH = 5  # the fit is renewed each time the rows have grown by this factor
@@ -34,10 +35,8 @@ class Stream:
     ) -> None:
         self._sample, self._examined, self._trust, self._outlook = sample, examined, trust, outlook
         self._basis, self._prior, self._equations = basis, basis.prior, Equations(basis)
-        self._known, self._rng = (
-            replace(sample.take(examined), weights=trust.weights),
-            np.random.default_rng(0),
-        )
+        self._known = replace(sample.take(examined), weights=trust.weights)
+        self._rng = np.random.default_rng(0)
         self._is_reserved = (self._rng.permutation(len(examined)) % _RESERVED_SHARE == 0) & ~trust.barred
         self._reserved = self._known.take(self._is_reserved)
         self._weights = np.zeros(len(sample))
@@ -87,10 +86,9 @@ class Stream:
         usual = noise.level(reserved.X, held_out.predictions)
 
         def weigh(rows: Indices, block: Sample, features: Floats) -> Floats:
-            drift = function.drift(block.X) if function.drift else 0
-            residuals = Residuals.of(
-                block, prior.link.inverse(prior.unit * (features @ coefficients) + drift)
-            )
+            latent = prior.unit * (features @ coefficients)
+            latent += function.drift(block.X) if function.drift else 0
+            residuals = Residuals.of(block, prior.link.inverse(latent))
             scores[rows], doubt = noise.judge(residuals)
             levels = noise.level(block.X, residuals.predictions)
             return block.weights * (doubt <= 0.5) * precisions(levels, usual)

@@ -20,7 +20,7 @@ from rsvr.core.fitting.target import resolution
 _WINDOWS = (3, 9, 27, 81)
 _LEAST_JUMP = 6.0  # in deviations of the difference between two windows' medians
 _LARGEST_SHARE = 0.4
-_MOST_STRETCHES = 6  # more are a pattern of the process
+_MOST_STRETCHES = 6
 _SHORTEST_STATE = 12
 _SHORTEST_SPELL = 5
 _SWITCH, _LEAST_SWITCH = 8.0, 0.2  # of a feature's usual move from row to row, and of its spread
@@ -62,32 +62,33 @@ def find_stretches(X: Floats, errors: Floats, jumps: list[Jump]) -> tuple[list[S
         # Rows that climb on, far past their jump, are a peak.
         if len(rows) >= 3 and np.median(errors[rows]) / jump < 2 and not _is_a_setting(X, rows)
     ]
-    is_a_pattern = (
-        len(stretches + states) > _MOST_STRETCHES or rows_of(stretches, count).mean() > _LARGEST_SHARE
-    )
-    return ([], []) if is_a_pattern else (stretches, states)
+    if len(stretches + states) > _MOST_STRETCHES or rows_of(stretches, count).mean() > _LARGEST_SHARE:
+        return [], []  # they are a pattern of the process
+    return stretches, states
 
 
 def is_refuted(stretch: Stretch, errors: Floats, within_reach: Mask) -> bool:
     """Whether a fit without these rows foresees an end of them after all, or could well get there."""
-    rows, count = stretch.rows, max(len(stretch.rows) // 8, 3)
     if not stretch.jump:
         return False
-    ends = [rows] * bool(rows[0]) + [rows[::-1]] * bool(rows[-1] + 1 < len(errors))
-    return any(np.median(errors[end[:count]]) / stretch.jump < 1 / 3 for end in (rows, rows[::-1])) or any(
-        within_reach[end[:3]].sum() > 1 for end in ends
-    )
+    rows, count = stretch.rows, max(len(stretch.rows) // 8, 3)
+    for end, has_neighbour in ((rows, rows[0] > 0), (rows[::-1], rows[-1] + 1 < len(errors))):
+        is_foreseen = np.median(errors[end[:count]]) / stretch.jump < 1 / 3
+        if is_foreseen or (has_neighbour and within_reach[end[:3]].sum() > 1):
+            return True
+    return False
 
 
 def _lasts(errors: Floats, first: int, size: float) -> bool:
     """Whether a jump stands out among the errors' slow wander too, and not only among their quick moves."""
     window = int(np.clip(len(errors) // 40, 5, _WINDOWS[-1] // 2)) * 2 + 1
-    before = np.median(errors[max(first - window, 0) : first])
-    after = np.median(errors[first : first + window])
-    return bool(
-        0.5 < (after - before) / size < 1.5
-        and abs(after - before) > _LEAST_JUMP * median_steps(errors, window)[1]
-    )
+    step, usual = step_across(errors, first, window), median_steps(errors, window)[1]
+    return 0.5 < step / size < 1.5 and abs(step) > _LEAST_JUMP * usual
+
+
+def step_across(values: Floats, place: int, rows: int) -> float:
+    """Between the medians of so many rows on each side."""
+    return float(np.median(values[place : place + rows]) - np.median(values[max(place - rows, 0) : place]))
 
 
 def median_steps(values: Floats, window: int) -> tuple[Floats, float]:

@@ -15,7 +15,8 @@ from rsvr.core.fitting.auto.process import held_out, neighbourhoods
 from rsvr.core.fitting.auto.regions import distinct, find_regions
 from rsvr.core.fitting.auto.stretches import is_refuted, rows_of
 from rsvr.core.fitting.contract import Sample, Stretch
-from rsvr.core.fitting.noise_fit import Residuals, fit_noise
+from rsvr.core.fitting.noise_fit import fit_noise
+from rsvr.core.fitting.residuals import Residuals
 from rsvr.core.model.inputs import Region
 from rsvr.core.model.reasons import is_sentinel
 
@@ -70,8 +71,7 @@ class Trust:
         seen = rows.take(self.weights > 0).typical_error(prior.link) / prior.unit
         expected = np.sqrt(variances + max(prior.noise, seen**2 - np.median(variances)))
         rows = replace(rows, expected=expected / np.median(expected))
-        few = np.flatnonzero(~self.barred)[spread_rows(int(np.sum(~self.barred)), _FITTED_ROWS)]
-        noise = fit_noise(rows.take(few), prior.link, sample.features)
+        noise = fit_noise(rows.take(~self.barred).at_most(_FITTED_ROWS), prior.link, sample.features)
         scores, doubt = noise.judge(rows)
 
         errors, within_reach = sample.y - rows.predictions, (np.abs(scores) < 3) & (variances > prior.noise)
@@ -144,9 +144,8 @@ def ordered_columns(sample: Sample) -> Indices:
     """The features that rise or fall from each row to the next, as a count or a year does."""
     steps = np.diff(sample.X[:, sample.features], axis=0)
     rising, falling = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    return np.asarray(
-        sample.features[(np.minimum(rising, falling) == 0) & (rising + falling > len(steps) / 2)]
-    )
+    is_ordered = (np.minimum(rising, falling) == 0) & (rising + falling > len(steps) / 2)
+    return np.asarray(sample.features[is_ordered])
 
 
 def precisions(levels: Floats, usual: Floats) -> Floats:
@@ -165,5 +164,5 @@ def within_bound(trusted: Mask, scores: Floats, bound: float) -> Mask:
 def _periods(trusted: Mask, size: int) -> list[Indices]:
     """Consecutive rows, with about `size` trusted ones in each period."""
     rows = np.flatnonzero(trusted)
-    firsts = [part[0] for part in np.array_split(rows, -(-len(rows) // size))]
+    firsts = [part[0] for part in np.array_split(rows, math.ceil(len(rows) / size))]
     return np.split(np.arange(len(trusted)), firsts[1:])

@@ -17,6 +17,7 @@ from rsvr.core.fitting.contract import Fit, Sample
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.published import svr
 from rsvr.core.fitting.published.start import Epochs, Start
+from rsvr.core.model.function import Function
 from rsvr.core.model.network import Network
 from rsvr.core.model.summary import Epoch
 
@@ -54,7 +55,8 @@ def fit_and_refine(
                 "Lower it, or leave it out to have a safe step derived."
             )
     progress("refine", 1.0)
-    return Fit(network, start.network, params.with_defaults(epochs=len(history)), history, first.warnings)
+    used = params.with_defaults(epochs=len(history))
+    return Fit(Function.of(network), start.network, used, history, first.warnings)
 
 
 def _records(epochs: Epochs, count: int | None, test: Sample | None) -> Iterator[tuple[Network, Epoch]]:

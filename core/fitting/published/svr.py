@@ -13,6 +13,7 @@ from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.solvers.choice import check_size, solve
 from rsvr.core.fitting.solvers.losses import Loss
 from rsvr.core.fitting.solvers.problem import Problem, Solution
+from rsvr.core.model.function import Function
 from rsvr.core.model.kernels import Kernel
 from rsvr.core.model.kinds import KernelName
 from rsvr.core.model.network import Network
@@ -86,7 +87,7 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
         bias="solved",
         solver_tolerance=tolerance,
     )
-    return Fit(network, network, used, warnings=_warnings(solution))
+    return Fit(Function.of(network), network, used, warnings=_warnings(solution))
 
 
 def within_reach(sample: Sample, origin: Floats, spreads: Floats) -> Sample:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
@@ -7,7 +8,9 @@ import onnxruntime
 import pytest
 
 from rsvr.core.common.errors import InputError
+from rsvr.core.formats.archive import dump_model, load_model
 from rsvr.core.formats.onnx import to_onnx
+from rsvr.core.model.curve import Curve
 from rsvr.core.model.kinds import KernelName
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import table_from_columns
@@ -45,6 +48,15 @@ def test_every_kernel_and_method_exports(options):
 
 def test_the_large_weights_of_a_noiseless_fit_survive():
     assert_same(fitted(numbers(0, noise=0)), numbers(0))
+
+
+def test_products_of_curves_are_exported_and_stored():
+    model, ramp = fitted(numbers(0)), Curve(np.array([-1.0, 0.0, 2.0]), np.array([3.0, -1.0, 0.5]))
+    bent = replace(model, function=replace(model.function, products=({0: ramp}, {1: ramp, 0: ramp})))
+    assert_same(bent, numbers(1, reach=3))
+    X = model.encoding.encode(table_from_columns(numbers(1))).X
+    np.testing.assert_array_equal(load_model(dump_model(bent)).function.predict(X), bent.function.predict(X))
+    assert np.std(bent.function.predict(X) - model.function.predict(X)) > 0.1
 
 
 def test_a_constant_target_exports():

@@ -81,7 +81,7 @@ def test_the_process_equals_scikit_learn():
 
 def test_the_networks_place_rows_as_the_tuning_did():
     placed = [network.place(EVERYTHING.inputs(X)) for network in EVERYTHING.empty_networks()]
-    np.testing.assert_allclose(placed, points_of(EVERYTHING, X)[:4], atol=1e-10)
+    np.testing.assert_allclose(placed, points_of(EVERYTHING, X)[:3], atol=1e-10)
 
 
 def test_the_kalman_smoother_gives_the_drift_of_the_dense_process():

@@ -26,8 +26,8 @@ def flagged(model):
 def test_holds_under_each_kind_of_fault(name):
     case = FAULTS[name](100)
     model = fitted(case.X, case.y)
-    errors = np.abs(model.predict(case.X_test) - case.y_test) / case.y_test.std()
-    assert np.quantile(errors, 0.95) < 0.25
+    # Where most targets are zero, a few test rows lie past the last sound one that is not.
+    assert case.error(model.predict(case.X_test)) < (0.22 if "zero" in name else 0.11)
     assert model.outliers_[~case.spoiled].mean() < 0.02
     if case.spoiled.any() and "stuck" not in name:  # a stuck sensor is sometimes right
         assert model.outliers_[case.spoiled].mean() > 0.9
@@ -117,7 +117,7 @@ def test_a_large_table_gains_from_all_its_rows_with_few_centres():
     small, large = friedman(2000), friedman(20_000)
     model = fitted(large.X, large.y)
     error = large.error(model.predict(large.X_test))
-    assert error < 0.7 * small.error(fitted(small.X, small.y).predict(small.X_test))
+    assert error < 0.6 * small.error(fitted(small.X, small.y).predict(small.X_test))
     assert np.mean(model.outliers_ != large.spoiled) < 0.002
     assert model.model_.summary.centres <= 4000
 
@@ -170,7 +170,7 @@ def test_a_shifted_run_that_begins_with_a_change_of_setting():
 def test_a_wide_table_is_screened_and_still_takes_every_column():
     case = friedman(600, 60)
     model = fitted(case.X, case.y)
-    assert case.error(model.predict(case.X_test)) < 0.15
+    assert case.error(model.predict(case.X_test)) < 0.13
     relevance = model.model_.summary.metrics.relevance
     assert set(sorted(relevance, key=relevance.get)[-5:]) == {"x0", "x1", "x2", "x3", "x4"}
 

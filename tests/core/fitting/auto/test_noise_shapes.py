@@ -174,3 +174,12 @@ def test_a_meter_that_counts_in_tens():
     rng = np.random.default_rng(24)
     x = rng.uniform(0, 10, 300)
     assert not fitted(x, np.round(100 + 2 * x + rng.normal(0, 2, 300), -1)).outliers_.any()
+
+
+def test_rare_counts_are_kept_among_wrong_rows():
+    rng = np.random.default_rng(5)
+    x, wrong = rng.uniform(size=600), np.arange(600) % 25 == 3
+    y = rng.poisson(0.15 * x) + wrong * rng.uniform(6, 12, 600)
+    model = RobustSVR().fit(x[:, None], y)
+    np.testing.assert_array_equal(model.outliers_, wrong)
+    assert model.predict(x[:, None]).sum() == pytest.approx(y[~wrong].sum(), rel=0.2)

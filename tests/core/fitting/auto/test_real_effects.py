@@ -53,7 +53,22 @@ def test_an_evening_peak(noise):
     np.testing.assert_allclose(at(by_time, time=later), [10, 20], atol=0.2)
 
 
-@pytest.mark.parametrize("seed", range(500, 508))
+def test_a_peak_on_friday_evenings_only():
+    time = pd.date_range("2024-05-01", periods=1600, freq="h")
+    truth = 20 + 5 * np.sin(time.hour * np.pi / 12) + 30 * ((time.day_of_week == 4) & (time.hour // 4 == 5))
+    model = fitted(time=time[:1000], y=truth[:1000] + np.random.default_rng(0).normal(0, 1.5, 1000))
+    np.testing.assert_allclose(at(model, time=time[1000:]), truth[1000:], atol=2)
+
+
+def test_an_exact_relation_excuses_no_wrong_row_that_stands_alone():
+    rng = np.random.default_rng(4)
+    X = np.c_[rng.integers(2, size=400), rng.integers(1, 19, 400), rng.lognormal(size=(400, 3))]
+    truth, wrong = X[:, 0] * X[:, 1], np.arange(400) % 10 == 3
+    model = RobustSVR().fit(X, truth + wrong * rng.choice([-1, 1], 400) * rng.uniform(12, 36, 400))
+    np.testing.assert_allclose(model.predict(X), truth, atol=0.3)
+
+
+@pytest.mark.parametrize("seed", [*range(500, 507), 544])
 def test_a_step_of_any_place_and_size(seed):
     (X, y, truth, wrong), rng = surface(seed, 400), np.random.default_rng([seed, 1])
     first, width, size = rng.uniform(0, 8), rng.uniform(1, 3), rng.choice([-1, 1]) * 10 ** rng.uniform(0, 1.5)

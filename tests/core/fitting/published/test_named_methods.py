@@ -33,7 +33,7 @@ def noisy_surface(rows=80):
 
 
 def predictions(method, sample, X=None, **params):
-    return method.fit(sample, Params(**params)).network.predict(sample.X if X is None else X)
+    return method.fit(sample, Params(**params)).function.predict(sample.X if X is None else X)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,9 @@ def test_the_fit_does_not_depend_on_units(method, params):
 def test_the_params_as_used_give_the_same_model_again(method):
     sample = noisy_surface(40)
     fit = method.fit(sample, Params())
-    np.testing.assert_allclose(predictions(method, sample, **fit.params.given), fit.network.predict(sample.X))
+    np.testing.assert_allclose(
+        predictions(method, sample, **fit.params.given), fit.function.predict(sample.X)
+    )
 
 
 @each_method
@@ -138,7 +140,7 @@ def test_a_wild_feature_cell_does_not_derail_the_published_steps_of_arrbfn():
     spoiled = replace(SINC.train, X=np.where(SINC.train.X == 2, 1e150, SINC.train.X))
     assert spoiled.X.max() == 1e150
     fit = arrbfn.fit(spoiled, Params(C=3, tau=3, epsilon=0.1, learning_rate=0.01, anneal=1, epochs=400))
-    assert SINC.rmse(fit.network) < 0.5 * SINC.rmse(fit.start)
+    assert SINC.rmse(fit.function) < 0.5 * SINC.rmse(fit.start)
 
 
 @each_method
@@ -162,7 +164,7 @@ def test_a_hopeless_problem_ends_and_is_fitted_or_reported(kernel):
     sample = noisy_surface(100)
     sample = replace(sample, X=sample.X * [1e4, 1e-3] + [1e5, 0])
     fit = svr.fit(sample, Params(kernel=kernel, C=1e6, tau=1))
-    error = np.std(fit.network.predict(sample.X) - sample.y)
+    error = np.std(fit.function.predict(sample.X) - sample.y)
     assert error < 1.1 * sample.y.std()
     assert ("stopped early" in "".join(fit.warnings)) == (kernel == "linear")
 
@@ -185,8 +187,8 @@ def test_each_epoch_is_recorded_and_the_test_rows_steer_nothing(method):
     params = Params(tau=3, C=3, epochs=30, tolerance=0)
     fit = method.fit(SINC.train, params, SINC.test)
     assert len(fit.history) == 30
-    assert fit.history[-1].test_rmse == pytest.approx(SINC.rmse(fit.network))
-    assert SINC.rmse(method.fit(SINC.train, params).network) == SINC.rmse(fit.network)
+    assert fit.history[-1].test_rmse == pytest.approx(SINC.rmse(fit.function))
+    assert SINC.rmse(method.fit(SINC.train, params).function) == SINC.rmse(fit.function)
 
     tolerance = fit.history[9].cost * 1.0001
     stopped = method.fit(SINC.train, params.model_copy(update={"tolerance": tolerance}))
@@ -199,7 +201,7 @@ def test_the_refinement_gains_on_one_sided_outliers(method):
     case, fractions = friedman(600, columns=5, spoiled=0), []
     sample = sample_of(case.X, case.y + 20 * (np.arange(600) % 5 == 0))
     fit = method.fit(sample, Params(), None, lambda stage, fraction: fractions.append(fraction))
-    assert case.error(fit.network.predict(case.X_test)) < 0.97 * case.error(fit.start.predict(case.X_test))
+    assert case.error(fit.function.predict(case.X_test)) < 0.97 * case.error(fit.start.predict(case.X_test))
     assert np.all(np.diff(fractions) > -1e-12)
     assert fractions[-1] == 1
 
@@ -209,7 +211,7 @@ def test_the_refinement_gains_on_one_sided_outliers(method):
 def test_the_refinement_is_no_worse_than_its_start_on_public_tables(method, table, public_data):
     case = load_case(public_data, table, "shifted")
     fit = method.fit(sample_of(case.X, case.y), Params())
-    assert case.error(fit.network.predict(case.X_test)) < min(
+    assert case.error(fit.function.predict(case.X_test)) < min(
         1.03 * case.error(fit.start.predict(case.X_test)), 0.5
     )
 

@@ -13,7 +13,7 @@ def test_the_sinc_table():
 @pytest.mark.parametrize(("loss", "C", "paper"), [("epsilon_small", 5, 0.04846), ("quadratic", 50, 0.04491)])
 def test_the_best_settings_for_the_power_function(loss, C, paper):
     fit = POWER.fit_rsvr(loss, 0.5, C)
-    assert POWER.rmse(fit.network) < paper < POWER.rmse(fit.start)
+    assert POWER.rmse(fit.function) < paper < POWER.rmse(fit.start)
 
 
 def test_arrbfn_with_the_published_step():
@@ -27,4 +27,4 @@ def test_arrbfn_with_the_published_step():
 def test_arrbfn_with_its_defaults_needs_fewer_epochs_than_published(epsilon, published_epochs):
     fit = SINC.fit_arrbfn(epsilon)
     assert first_epoch_under(fit, 0.01) <= published_epochs
-    assert SINC.rmse(fit.network) < 0.01
+    assert SINC.rmse(fit.function) < 0.01

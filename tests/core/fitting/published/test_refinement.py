@@ -71,7 +71,7 @@ def test_sound_rows_on_a_peak_or_beside_a_step_are_kept(method, shape, fault, no
 @pytest.mark.parametrize("shape", ["step", "cusp"])
 def test_a_rough_curve_does_not_swing_past_the_ends_of_its_rows(method, shape):
     case = curve(shape, "up", 150, 0.03, seed=2)
-    beyond = fit_case(method, case).network.predict(np.linspace(-0.5, 1.5, 200)[:, None])
+    beyond = fit_case(method, case).function.predict(np.linspace(-0.5, 1.5, 200)[:, None])
     assert np.ptp(beyond) < 2 * np.ptp(case.y_test)
 
 
@@ -93,7 +93,7 @@ def test_epochs_after_the_fit_has_settled_change_nothing(method):
 @each_refinement
 def test_no_epochs_give_the_start(method):
     fit = fit_case(method, pump(), epochs=0)
-    assert (fit.network, fit.history) == (fit.start, [])
+    assert (*fit.function.networks, fit.history) == (fit.start, [])
 
 
 @each_refinement
@@ -119,8 +119,9 @@ def test_rsvr_distrusts_no_more_rows_than_its_outlier_fraction():
 
 def test_rsvr_moves_only_weights_and_arrbfn_its_centres_and_widths_too():
     fixed, moved = (method.fit(SINC.train, Params(C=3, tau=3, epsilon=0.15)) for method in (rsvr, arrbfn))
-    np.testing.assert_array_equal(fixed.network.columns, fixed.start.columns)
-    assert (fixed.network.bias, len(fixed.network.sharpness)) == (fixed.start.bias, 0)
-    assert np.abs(moved.network.columns - moved.start.columns).max() > 0.01
-    assert np.ptp(moved.network.sharpness) > 0.01
-    assert SINC.rmse(moved.network) < 0.5 * SINC.rmse(fixed.network)
+    (kept,), (shifted,) = fixed.function.networks, moved.function.networks
+    np.testing.assert_array_equal(kept.columns, fixed.start.columns)
+    assert (kept.bias, len(kept.sharpness)) == (fixed.start.bias, 0)
+    assert np.abs(shifted.columns - moved.start.columns).max() > 0.01
+    assert np.ptp(shifted.sharpness) > 0.01
+    assert SINC.rmse(moved.function) < 0.5 * SINC.rmse(fixed.function)

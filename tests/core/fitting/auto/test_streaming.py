@@ -1,0 +1,71 @@
+"""Tables that are too large for every row to be examined, or to be a centre."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from rsvr import RobustSVR
+from rsvr.core.fitting.auto.additive import find_products
+from rsvr.core.fitting.auto.basis import Basis
+from rsvr.core.fitting.auto.design import Design
+from rsvr.core.fitting.auto.drifting import with_quick_drift
+from rsvr.core.fitting.auto.equations import Equations
+from rsvr.core.fitting.auto.prior import Prior
+from rsvr.core.fitting.contract import Sample, Task
+from rsvr.core.fitting.params import Params
+from rsvr.core.model.function import Function
+from rsvr.core.model.kernels import Kernel
+from rsvr.core.model.link import Link
+from rsvr.core.model.network import Network
+
+pytestmark = pytest.mark.filterwarnings("ignore::rsvr.core.estimators.FitWarning")
+
+ZERO = Function.of(Network.plain(Kernel("linear"), np.zeros(3), np.ones(3), np.zeros((1, 3)), np.ones(1), 0))
+
+
+def test_a_long_outage_stays_out_of_a_long_log_and_is_named_whole():
+    rng, time = np.random.default_rng(0), pd.date_range("2024-01-01", periods=20_000, freq="min")
+    load, is_out = rng.uniform(0, 10, 20_000), np.arange(20_000) // 1500 == 6
+    model = RobustSVR().fit(pd.DataFrame({"time": time, "load": load}), load + rng.normal(30 * is_out))
+    assert np.mean(model.verdicts_.residual[~is_out]) == pytest.approx(0, abs=0.03)
+    assert [(event.first_row, event.last_row) for event in model.events_] == [(9000, 10_499)]
+    (stretch,) = model._fitted.fit.insight.set_aside
+    assert len(stretch.rows) == pytest.approx(1500, abs=20)
+
+
+def test_a_ripple_that_grows_with_another_feature_is_found_and_noise_is_not():
+    rng = np.random.default_rng(1)
+    X, noise = rng.uniform(size=(30_000, 3)), rng.normal(size=30_000)
+    ripple = np.sin(40 * X[:, 2]) * X[:, 0]
+    products = find_products(ZERO, Sample(X, ripple + noise, np.ones(30_000)))
+    assert [sorted(product) for product in products] == [[2], [0, 2]]
+    assert np.std(replace(ZERO, products=products).predict(X) - ripple) < 0.25 * ripple.std()
+    assert find_products(ZERO, Sample(X, noise, np.ones(30_000))) == ()
+
+
+@pytest.mark.parametrize(("kept", "redundancy"), [(0, 1), (0.8, 5)])
+def test_noise_that_goes_on_from_row_to_row_counts_for_fewer_rows(kept, redundancy):
+    rng = np.random.default_rng(2)
+    y = lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=20_000)) + rng.normal(size=20_000)
+    log = Sample(np.c_[np.arange(20_000.0), np.zeros((20_000, 2))], y, np.ones(20_000), Task(time=0))
+    prior = Prior.first_guess(Design.of(log.X, log.features), y, Link(), Params()).drifting(log)
+    prior = prior.moved({"noise": np.zeros(1), "drift": np.full(2, -20.0)})
+    assert with_quick_drift(prior, ZERO, log)[1] == pytest.approx(redundancy, rel=0.2)
+
+
+def test_blocks_that_reach_only_some_centres_give_the_same_solution():
+    rng = np.random.default_rng(3)
+    X = rng.uniform(size=(3000, 2))
+    sample = Sample(X, np.sin(90 * X[:, 1]) + X[:, 0], np.ones(3000))
+    params = Params(kernel="exponential", tau=[1, 0.004])
+    basis = Basis.choose(
+        Prior.first_guess(Design.of(X, np.arange(2)), sample.y, Link(), params), X, 3000, 300
+    )
+    features = basis.features(X)
+    assert len(basis.reached(features[basis.local_order(X, np.arange(3000))[:750]])) < 150
+    left = features.T @ features / basis.noise + basis.penalty()
+    dense = np.linalg.solve(left[:-1, :-1], (basis.prior.transform(sample.y) @ features)[:-1] / basis.noise)
+    np.testing.assert_allclose(Equations.of(basis, sample).solve()[:-1], dense, atol=1e-4)
