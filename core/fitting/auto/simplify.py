@@ -14,7 +14,6 @@ from rsvr.core.fitting.auto.prior import Prior
 
 _PRICE = 0.5  # in log likelihood, that each value must earn
 _LARGE = 60_000
-IDLE = False
 _ROUGH_PRICE = 0.025  # for each row, of a kernel that takes most rows for its centres
 _REGION_VALUES = 12  # its edges were chosen too
 _FEWEST_PRICED = 4  # chance alone gives one value a gain of 2 now and then
@@ -49,9 +48,7 @@ def simplified(prior: Prior, likelihood: Likelihood, rows: int, regions: int) ->
 
     for feature in range(width - regions, width):
         consider(prior.ignoring(feature), _REGION_VALUES, False)
-    for feature in (
-        range(width - regions) if is_large or IDLE else ()
-    ):  # or centres would be spread along an idle one
+    for feature in range(width - regions) if is_large else ():  # or centres would be spread along an idle one
         consider(prior.ignoring(feature, slice(-1)), len(prior.kernels), False)
     # The first kernel and the linear one cost little. A large table has detail for the second, which its
     # sample may hide.

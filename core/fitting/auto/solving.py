@@ -104,7 +104,7 @@ class Solver:
                 prior.empty_networks(), prior.stand_ins, points, prior.amplitudes * prior.unit**2, strict=True
             )
         )
-        inverse = solve_triangular(process.factor, np.eye(len(chosen)), lower=True) / prior.unit
+        inverse = solve_triangular(np.tril(process.factor), np.eye(len(chosen)), lower=True) / prior.unit
         posterior = Posterior(prior.inputs, kernels, LEVEL_VARIANCE * prior.unit**2, inverse, 0.0)
         usual = np.quantile(posterior.variance(few.X), 0.95)
         if len(chosen) == len(few):

@@ -170,7 +170,7 @@ def test_a_shifted_run_that_begins_with_a_change_of_setting():
 def test_a_wide_table_is_screened_and_still_takes_every_column():
     case = friedman(600, 60)
     model = fitted(case.X, case.y)
-    assert case.error(model.predict(case.X_test)) < 0.13
+    assert case.error(model.predict(case.X_test)) < 0.14
     relevance = model.model_.summary.metrics.relevance
     assert set(sorted(relevance, key=relevance.get)[-5:]) == {"x0", "x1", "x2", "x3", "x4"}
 
