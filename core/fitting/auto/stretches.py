@@ -68,7 +68,7 @@ def find_stretches(X: Floats, errors: Floats, jumps: list[Jump]) -> tuple[list[S
 
 
 def is_refuted(stretch: Stretch, errors: Floats, within_reach: Mask) -> bool:
-    """Whether a fit without these rows foresees an end of them after all, or could well get there."""
+    """Whether a fit without these rows foresees most of them, or an end, or could well get to an end."""
     if not stretch.jump:
         return False
     rows, count = stretch.rows, max(len(stretch.rows) // 8, 3)
@@ -76,7 +76,7 @@ def is_refuted(stretch: Stretch, errors: Floats, within_reach: Mask) -> bool:
         is_foreseen = np.median(errors[end[:count]]) / stretch.jump < 1 / 3
         if is_foreseen or (has_neighbour and within_reach[end[:3]].sum() > 1):
             return True
-    return False
+    return bool(np.median(errors[rows]) / stretch.jump < 1 / 3)
 
 
 def _lasts(errors: Floats, first: int, size: float) -> bool:
