@@ -51,10 +51,12 @@ def test_the_large_weights_of_a_noiseless_fit_survive():
 
 
 def test_products_of_curves_are_exported_and_stored():
-    model, ramp = fitted(numbers(0)), Curve(np.array([-1.0, 0.0, 2.0]), np.array([3.0, -1.0, 0.5]))
-    bent = replace(model, function=replace(model.function, products=({0: ramp}, {1: ramp, 0: ramp})))
-    assert_same(bent, numbers(1, reach=3))
+    model = fitted(numbers(0))
     X = model.encoding.encode(table_from_columns(numbers(1))).X
+    quartiles = np.quantile(model.function.inputs(X), [0.25, 0.5, 0.75], axis=0)
+    first, second = (Curve(knots, np.array([1, -1, 0.5])) for knots in quartiles.T)
+    bent = replace(model, function=replace(model.function, products=({0: first}, {1: second, 0: first})))
+    assert_same(bent, numbers(1, reach=3))
     np.testing.assert_array_equal(load_model(dump_model(bent)).function.predict(X), bent.function.predict(X))
     assert np.std(bent.function.predict(X) - model.function.predict(X)) > 0.1
 
