@@ -15,7 +15,7 @@ from rsvr.core.model.network import Network
 
 Bounds = tuple[float, float]
 Product = dict[int, Curve]
-"""Curves that are multiplied together, by the number of the input that each takes."""
+"""One curve, or two that are multiplied, by the number of the input that each takes."""
 
 UNBOUNDED: Bounds = (-LARGEST, LARGEST)
 
@@ -39,6 +39,8 @@ class Function:
             raise ValueError("the networks do not take the same features")
         if not all(0 <= number < len(self.inputs.columns) for each in self.products for number in each):
             raise ValueError("a curve is not of an input")
+        if not {len(each) for each in self.products} <= {1, 2}:
+            raise ValueError("a product is not of one curve or two")
         clock = self.drift and self.drift.clock
         if clock and not all(0 <= column < self.inputs.width for column in (clock.time, clock.series or 0)):
             raise ValueError("the clock is not among the features")

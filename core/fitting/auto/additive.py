@@ -17,10 +17,10 @@ from rsvr.core.model.function import Function, Product
 
 _QUANTILE_ROWS = 20_000
 _MOST_KNOTS, _FEWEST_KNOTS, _ROWS_PER_KNOT = 256, 4, 50
-_PERIODS = 16  # neighbours in a log share their errors, so the two halves take turns by long periods
+_PERIODS = 16
 _SLOW_PARTS = 64  # what lasts for such a part of a log is drift, which a season's features must not take up
 _STIFFNESSES = np.array([0.01, 0.3, 3.0, 30.0, 300.0])  # in the weight of a knot's rows
-_LEAST_GAIN, _LEAST_SHARE = 16.0, 1e-3  # in variances of one error, and of all the rows' squared errors
+_LEAST_SHARE, _LEAST_GAINS = 1e-3, (16, 100)  # of all the squared errors, within so many variances of one
 
 
 def find_products(function: Function, rows: Sample) -> tuple[Product, ...]:
@@ -29,8 +29,8 @@ def find_products(function: Function, rows: Sample) -> tuple[Product, ...]:
     for own in rows.series if rows.task.time is not None else ():
         errors[own] -= uniform_filter1d(errors[own], len(own) // _SLOW_PARTS + 1)
     errors -= np.average(errors, weights=rows.weights)
-    least = max(_LEAST_GAIN, _LEAST_SHARE * count) * np.mean(rows.weights * errors**2)
-    inputs, halves = np.ascontiguousarray(function.inputs(rows.X).T), np.arange(count) * _PERIODS // count % 2
+    least = np.clip(_LEAST_SHARE * count, *_LEAST_GAINS) * np.mean(rows.weights * errors**2)
+    inputs = np.ascontiguousarray(function.inputs(rows.X).T)
     ordered = np.sort(inputs[:, spread_rows(count, _QUANTILE_ROWS)])
     ranks = np.linspace(0, ordered.shape[1] - 1, min(count // _ROWS_PER_KNOT, _MOST_KNOTS)).astype(int)
     ramps = {number: _ramp(each) for number, each in enumerate(ordered) if each[0] < each[-1]}
@@ -39,7 +39,7 @@ def find_products(function: Function, rows: Sample) -> tuple[Product, ...]:
         if len(knots) < _FEWEST_KNOTS:
             continue
         nearest = np.searchsorted(knots[1:] / 2 + knots[:-1] / 2, inputs[feature])
-        cells = 2 * nearest + halves
+        cells = 2 * nearest + _halves(nearest, rows)
         for other in (None, *sorted(ramps.keys() - {feature})):
             factors, ramp = (1.0, {}) if other is None else (ramped(other), {other: ramps[other]})
             weighted = rows.weights * factors
@@ -50,6 +50,16 @@ def find_products(function: Function, rows: Sample) -> tuple[Product, ...]:
             elif other is None:
                 break
     return tuple(products)
+
+
+def _halves(nearest: Indices, rows: Sample) -> Indices:
+    """They take turns by long periods, since neighbours in a log share their errors.
+
+    In a table that is only sorted by this feature, they would then have no knot in common.
+    """
+    count, steps = len(rows), np.diff(nearest)
+    is_sorted = rows.task.time is None and min(np.sum(steps < 0), np.sum(steps > 0)) == 0
+    return np.arange(count) * (count if is_sorted else _PERIODS) // count % 2
 
 
 def _ramp(ordered: Floats) -> Curve:

@@ -36,9 +36,11 @@ def test_a_long_outage_stays_out_of_a_long_log_and_is_named_whole():
     assert len(stretch.rows) == pytest.approx(1500, abs=20)
 
 
-def test_a_ripple_that_grows_with_another_feature_is_found_and_noise_is_not():
+@pytest.mark.parametrize("sorted_by", [1, 2])
+def test_a_ripple_that_grows_with_another_feature_is_found_and_noise_is_not(sorted_by):
     rng = np.random.default_rng(1)
     X, noise = rng.uniform(size=(30_000, 3)), rng.normal(size=30_000)
+    X = X[np.argsort(X[:, sorted_by])]
     ripple = np.sin(40 * X[:, 2]) * X[:, 0]
     products = find_products(ZERO, Sample(X, ripple + noise, np.ones(30_000)))
     assert [sorted(product) for product in products] == [[2], [0, 2]]
