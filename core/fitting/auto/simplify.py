@@ -50,9 +50,9 @@ def simplified(prior: Prior, likelihood: Likelihood, rows: int, regions: int) ->
         consider(prior.ignoring(feature), _REGION_VALUES, False)
     for feature in range(width - regions) if is_large else ():  # or centres would be spread along an idle one
         consider(prior.ignoring(feature, slice(-1)), len(prior.kernels), False)
-    # The first kernel and the linear one cost little. A large table has detail for the second, which its
-    # sample may hide.
-    for term in range(len(prior.kernels) - 2, int(is_large), -1):
+    # The first kernel and the linear one cost little. A long log keeps the second too: in a sample of it,
+    # the drift hides fine detail.
+    for term in range(len(prior.kernels) - 2, int(is_large and prior.clock is not None), -1):
         simpler = prior.without(term)
         if prior.kernels[term].name == "exponential":  # it may be noise under another name
             simpler = simpler.moved({"noise": np.log([prior.noise + prior.amplitudes[term]])})
