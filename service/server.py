@@ -57,17 +57,12 @@ def _run(backend: Backend, listener: socket.socket) -> None:
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     backend.readers.start_one()
-    Thread(target=_warm_up).start()
+    Thread(target=inference.warm_up).start()
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # a full collection would otherwise walk every imported module, mid-request
     host, port, *_ = listener.getsockname()
     logger.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
     _Server(config, stopping).run([listener])
-
-
-def _warm_up() -> None:
-    inference.warm_up()
-    gc.freeze()  # numba loads only now, and walking its objects would stall a request by a tenth of a second
 
 
 class _Server(uvicorn.Server):
