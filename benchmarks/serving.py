@@ -1,6 +1,6 @@
 """The service over HTTP, beside a plain FastAPI route, an empty route and MLServer. It needs wrk.
 
-    python -m benchmarks.serving [--mlserver PATH] [--seconds 5] [--rows 100000]
+    python -m benchmarks.serving [--mlserver PATH] [--seconds 3] [--rows 100000]
 
 MLServer pins older libraries, so give it an environment of its own, with `mlserver` and `mlserver-sklearn`.
 """
@@ -220,7 +220,7 @@ def during_an_upload(ours: httpx.Client, rows: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--mlserver", type=Path, help="MLServer's executable; left out, it is not measured")
-    parser.add_argument("--seconds", type=int, default=5, help="of each load")
+    parser.add_argument("--seconds", type=int, default=3, help="of each load")
     parser.add_argument("--rows", type=int, default=100_000, help="of the large batch")
     options = parser.parse_known_args()[0]
     with tempfile.TemporaryDirectory() as name, launch.rsvr(folder := Path(name)) as ours:
