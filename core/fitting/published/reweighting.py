@@ -35,6 +35,7 @@ _LIKE_ROWS = 17
 _LOCAL_KNEE = 3.0  # times the lower quartile of like rows' errors
 _NEIGHBOURS = 4
 _GAP_AS_ERROR = 1.5  # a neighbour's word counts for less than the fit's
+_UNCHECKED = 5.0  # noise variances: a row where the fit is in more doubt is trusted for want of evidence
 _DISTRUSTED = 0.1  # less trust than this marks an outlier
 _CLEAN, _SPOILED = 0.06, 0.12  # shares of outliers
 
@@ -116,7 +117,8 @@ def _epochs(refitter: Refitter, neighbours: Indices, trust: Trust, trusted: Floa
         else:
             knees = _local_knees(start, scores, start.errors - fit.change)
             # Beside a step, the fit misses rows that agree with their nearest trusted neighbour.
-            sound = (trusted[neighbours] > 0.5) & (refitter.kinds[neighbours] != refitter.kinds[:, None])
+            vouches = (trusted > 0.5) & (fit.doubt < _UNCHECKED)
+            sound = vouches[neighbours] & (refitter.kinds[neighbours] != refitter.kinds[:, None])
             gaps = np.where(sound, np.abs(y[neighbours] - y[:, None]), np.inf)
             scores = np.minimum(scores, _GAP_AS_ERROR * gaps[np.arange(len(y)), sound.argmax(axis=1)])
         trusted = trust(scores, knees, epoch + 1)
