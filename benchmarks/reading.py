@@ -13,7 +13,7 @@ from benchmarks.harness import best_time, print_table
 from benchmarks.serving import as_json, post
 from benchmarks.serving_peers import launch
 from rsvr.core.features.column_options import ColumnOptions
-from rsvr.core.features.dataset import prepare
+from rsvr.core.features.preparing import prepare
 from rsvr.core.tables import read_table
 
 

@@ -12,8 +12,9 @@ from rsvr.core.common.errors import InputError
 from rsvr.core.common.parallel import serial_blas
 from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.common.scales import target_scale
-from rsvr.core.features.dataset import Dataset, prepare
+from rsvr.core.features.dataset import Dataset
 from rsvr.core.features.encoding import Encoded, Encoding
+from rsvr.core.features.preparing import prepare
 from rsvr.core.fitting import auto, findings
 from rsvr.core.fitting.contract import Sample, Task
 from rsvr.core.fitting.copies import originals
@@ -77,16 +78,16 @@ class Training:
         self._table, self._method, self._progress = table, options.method, progress
         whole = prepare(table, options)
         params, task = _checked(whole, options)
-        self.encoding = whole.encoding
         self._rows_used = len(whole.y)
         self._target_mean = float(_tamed(whole.y).mean())
-        self._dataset = dataset = _arranged(whole, adds_weights=bool(params.given))
+        self._dataset = dataset = _without_copies(_in_order(whole, task), adds_weights=bool(params.given))
+        self.encoding = dataset.encoding
         sample = Sample(dataset.X, _tamed(dataset.y), dataset.weights, task)
         self._test = None if test is None else _test_rows(dataset.encoding, test)
         fitting, self._measuring, self._scoring = _stages(progress, len(sample))
         self.fit = fit_with(self._method, sample, params, self._test.sample if self._test else None, fitting)
         self.function = self.fit.function
-        self._trials = Trials(self._method, params, sample, self.fit)
+        self._trials = Trials(self._method, params, sample, self.fit, dataset.as_new)
         self._judging = Judging(self._trials, dataset, self._measuring)
 
     @property
@@ -100,12 +101,8 @@ class Training:
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        dataset, set_aside = self._dataset, np.zeros(len(self._table), dtype=np.bool_)
-        for rows, _ in self.fit.insight.set_aside if self.fit.insight else ():
-            set_aside[dataset.rows[rows]] = True
-        scores = self.scorer.score(self._table, ScoreOptions(), set_aside, self._scoring)
-        events = findings.with_new_states(scores.events, dataset, self._trials.sample, self.fit)
-        return replace(scores, events=events)
+        found = findings.hindsight(self._dataset, self._trials.sample, self.fit)
+        return self.scorer.score(self._table, ScoreOptions(), found, self._scoring)
 
     @property
     def held_out(self) -> Floats:
@@ -167,11 +164,17 @@ def _checked(dataset: Dataset, options: FitOptions) -> tuple[Params, Task]:
     return spread_widths(options.params, dataset.encoding), task
 
 
-def _arranged(dataset: Dataset, adds_weights: bool) -> Dataset:
-    """In the order of time, with copies counted once. Under given params they keep their weight."""
-    if dataset.order.times is not None:
-        dataset = dataset.take(dataset.order.sorting(len(dataset.y)))
-    if (copies := originals(dataset.X, dataset.y)) is None:
+def _in_order(dataset: Dataset, task: Task) -> Dataset:
+    """Of time, and machine by machine, unless X has the time and not the machine: then they share a clock."""
+    order = dataset.order
+    if task.time is not None and task.series is None:
+        order = order._replace(series=None)
+    return dataset if order.times is None else dataset.take(order.sorting(len(dataset.y)))
+
+
+def _without_copies(dataset: Dataset, adds_weights: bool) -> Dataset:
+    """Under given params they keep their weight."""
+    if (copies := originals(dataset.as_sent, dataset.y)) is None:
         return dataset
     kept, stand_ins = copies
     if len(kept) < 2:
@@ -179,7 +182,7 @@ def _arranged(dataset: Dataset, adds_weights: bool) -> Dataset:
     counts = 1 if adds_weights else np.bincount(stand_ins)[kept]
     weights = np.bincount(stand_ins, dataset.weights)[kept] / counts
     note = f"{len(dataset.y) - len(kept):,} rows only repeat other rows, so they were not counted again."
-    return replace(dataset.take(kept), weights=weights, warnings=[*dataset.warnings, note])
+    return replace(dataset.take(kept).described_anew(), weights=weights, warnings=[*dataset.warnings, note])
 
 
 def _stages(progress: Progress, rows: int) -> list[Progress]:

@@ -1,5 +1,7 @@
 """Names for the array types, and the helpers that every part uses."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,3 +35,14 @@ def runs(chosen: Mask) -> list[tuple[int, int]]:
     """The first row of each run of chosen ones, and the row after its last."""
     edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def rises_and_falls(values: NDArray[Any]) -> tuple[Indices, Indices]:
+    """How often they go up from one row to the next, and how often down."""
+    steps = np.diff(values, axis=0)
+    return np.sum(steps > 0, axis=0), np.sum(steps < 0, axis=0)
+
+
+def unbroken(labels: NDArray[Any], rows: Indices) -> list[Indices]:
+    """The rows, cut wherever their label changes."""
+    return np.split(rows, np.flatnonzero(np.diff(labels)) + 1)

@@ -13,10 +13,10 @@ from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import count, listing
 from rsvr.core.features.column_options import ColumnOptions
 from rsvr.core.features.columns import CategoryColumn, Column, NumberColumn
-from rsvr.core.features.dataset import prepare
 from rsvr.core.features.encoding import Encoding
 from rsvr.core.features.examining import Candidate
 from rsvr.core.features.joining import Joined, SentColumn, join
+from rsvr.core.features.preparing import prepare
 from rsvr.core.tables.cells import as_series
 from rsvr.core.tables.names import find_column
 from rsvr.core.tables.numbers import read_numbers

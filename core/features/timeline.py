@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.common.arrays import Floats, Indices, rises_and_falls
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.wording import quote
 from rsvr.core.features.column_options import NO_TIME, ColumnOptions, ColumnType
@@ -57,12 +57,18 @@ class Order(NamedTuple):
             times = times + np.nan_to_num(of_day)
         return cls(times, None if series is None else series.astype(np.int64))
 
+    def filled(self, time: Column | None) -> "Order":
+        """With the time that X has for a row whose stamp is missing."""
+        if self.times is None or time is None or time.kind == "category":
+            return self
+        return self._replace(times=np.where(np.isnan(self.times), time.fill, self.times))
+
     def sorting(self, count: int) -> Indices:
         """By series, then by time. Rows of one stamp keep their order, unless the newest came first."""
         if self.times is None:
             return np.arange(count) if self.series is None else np.argsort(self.series, kind="stable")
-        steps = np.diff(self.times)
-        sent = np.arange(count) * (-1 if np.sum(steps < 0) > np.sum(steps > 0) else 1)
+        rises, falls = rises_and_falls(self.times)
+        sent = np.arange(count) * (-1 if falls > rises else 1)
         return np.lexsort([sent, self.times, *([] if self.series is None else [self.series])])
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from rsvr.core.common.arrays import Floats, Indices, Mask
+from rsvr.core.common.arrays import Floats, Indices, Mask, unbroken
 from rsvr.core.common.progress import Progress
 from rsvr.core.fitting.params import Params
 from rsvr.core.model.function import UNBOUNDED, Bounds, Function
@@ -48,13 +48,17 @@ class Sample:
     def take(self, rows: Indices | Mask | slice) -> "Sample":
         return replace(self, X=self.X[rows], y=self.y[rows], weights=self.weights[rows])
 
+    def weighed(self, weights: Floats, rows: Indices | Mask) -> "Sample":
+        """Some rows, under other weights. Those are given for all the rows."""
+        return replace(self, weights=weights).take(rows)
+
     @property
     def series(self) -> list[Indices]:
         """The rows of each machine, in order; none if the rows have no order."""
         if not self.task.is_ordered:
             return []
         numbers = np.zeros(len(self)) if self.task.series is None else self.X[:, self.task.series]
-        return np.split(np.arange(len(self)), np.flatnonzero(np.diff(numbers)) + 1)
+        return unbroken(numbers, np.arange(len(self)))
 
     @property
     def features(self) -> Indices:
@@ -91,8 +95,10 @@ class Insight:
 
     held_out: HeldOut
     refit: Refit
+    examined: Indices
+    """The rows that a refit draws on."""
     link: Link
-    posterior: Posterior | None
+    posterior: Posterior
     set_aside: list[Stretch]
     breaks: list[int]
     """The first row of each new state that the function follows."""
@@ -102,7 +108,7 @@ class Insight:
 class Fit:
     function: Function
     start: Network
-    """The SVR that the refinement began from; for `svr`, the network itself."""
+    """The SVR that the refinement began from, or that `auto` is compared with; for `svr`, its own."""
     params: Params
     """As used: the given values, and the derived ones."""
     history: list[Epoch] = field(default_factory=list)

@@ -6,9 +6,8 @@ from rsvr.core.common.wording import count, quote
 from rsvr.core.features.dataset import Dataset
 from rsvr.core.fitting.contract import Fit, Sample
 from rsvr.core.model.function import Bounds
-from rsvr.core.model.reasons import SHIFTED, is_sentinel
-from rsvr.core.model.summary import Event
-from rsvr.core.model.totals import describe_event
+from rsvr.core.model.reasons import is_sentinel
+from rsvr.core.model.scoring import Hindsight
 from rsvr.core.model.verdicts import Verdicts
 
 _MOST_LISTED = 5
@@ -36,24 +35,19 @@ def stretches(dataset: Dataset, fit: Fit) -> list[str]:
     return notes
 
 
-def with_new_states(events: list[Event], dataset: Dataset, sample: Sample, fit: Fit) -> list[Event]:
+def hindsight(dataset: Dataset, sample: Sample, fit: Fit) -> Hindsight:
     """A lasting shift that the model follows is an event too. Its excess is over the state before it."""
-    time, series = sample.task.time, sample.task.series
-    if fit.insight is None or time is None:
-        return events
-    states, machines = [], np.zeros(len(sample)) if series is None else sample.X[:, series]
-    for first in fit.insight.breaks:
-        same = machines == machines[first]
-        end = min((other for other in fit.insight.breaks if other > first and same[other]), default=None)
-        rows = first + np.flatnonzero(same[first:end])
-        before = sample.X[rows]
-        before[:, time] = sample.X[max(first - 1, 0), time]
-        excess = fit.function.predict(sample.X[rows]) - fit.function.predict(before)
-        event = describe_event(dataset.encoding, dataset.order, rows, excess, SHIFTED)
-        numbers = dataset.rows[rows]
-        as_sent = {"first_row": int(numbers.min()), "last_row": int(numbers.max())}
-        states.append(event.model_copy(update=as_sent))
-    return sorted(events + states, key=Event.sort_key)
+    if fit.insight is None:
+        return Hindsight()
+    time, breaks, states = sample.task.time, fit.insight.breaks, []
+    for own in sample.series if time is not None else ():
+        firsts = np.flatnonzero(np.isin(own, breaks))
+        for rows in np.split(own, firsts)[1:]:
+            before = sample.X[rows]
+            before[:, time] = sample.X[max(rows[0] - 1, 0), time]
+            excess = fit.function.predict(sample.X[rows]) - fit.function.predict(before)
+            states.append((dataset.rows[rows], excess))
+    return Hindsight([dataset.rows[rows] for rows, _ in fit.insight.set_aside], states)
 
 
 def flagged_share(verdicts: Verdicts, usual: Bounds) -> float | None:

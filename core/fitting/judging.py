@@ -102,7 +102,10 @@ class Judging:
         posterior, y = insight.posterior if insight else None, self.trials.sample.y[near.rows]
         spread = max(robust_scale(self.link.transform(each)) for each in (y, near.predictions))
         per_remoteness = 0.0 if posterior else _WIDENING * spread
-        return Widening(posterior, per_remoteness, _UNSEEN * spread, _UNSEEN * spread)
+        unseen = _UNSEEN * spread
+        if self.later and self.dataset.has_new_level(self.later.splits[-1].X).mean() > 0.5:
+            unseen = self._noises["later_rows"].level.typical  # as in a log of batches, where it was measured
+        return Widening(posterior, per_remoteness, unseen, unseen)
 
     def _persistence(self) -> Persistence:
         trial = self.other_groups or self.later or self.near
@@ -157,9 +160,8 @@ class Judging:
     @cached_property
     def _times(self) -> Floats:
         """With no time column, the rows' numbers."""
-        if (times := self.dataset.order.times) is None:
-            return np.arange(len(self.dataset.y), dtype=float)
-        return np.nan_to_num(times, nan=np.nanmin(times))
+        times = self.dataset.order.times
+        return np.arange(len(self.dataset.y), dtype=float) if times is None else times
 
     def _sequences(self, trial: Trial) -> list[Indices]:
         return trial.sequences(self._times, self.dataset.order.series)

@@ -8,7 +8,7 @@ comes out as a constant.
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices, Mask
-from rsvr.core.fitting.residuals import Residuals
+from rsvr.core.fitting.residuals import Residuals, typical_size
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.mixture import Mixture
 from rsvr.core.model.noise import PREDICTION, Level
@@ -28,7 +28,7 @@ class LevelFit:
     def __init__(
         self, rows: Residuals, errors: Floats, telling: Mask, finest: float, columns: Indices | None
     ) -> None:
-        self._errors, self._typical = errors, max(1.5 * float(np.median(np.abs(errors[telling]))), finest)
+        self._errors, self._typical = errors, typical_size(errors[telling], finest)
         self._floor = max(_QUIETEST * self._typical, finest)
         log_sizes = np.log((1.5 * np.abs(errors) + self._floor) / self._typical)
         knots = {} if columns is None else _choose_knots(rows.take(telling), columns, log_sizes[telling])

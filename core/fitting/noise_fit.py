@@ -9,7 +9,7 @@ from rsvr.core.fitting.level_fit import LevelFit
 from rsvr.core.fitting.mixture_fit import first_mixture, refitted, symmetric
 from rsvr.core.fitting.residuals import Residuals
 from rsvr.core.model.link import Link
-from rsvr.core.model.mixture import Mixture
+from rsvr.core.model.mixture import Deviations, Mixture
 from rsvr.core.model.noise import Level, errors_of
 
 _MOST_ROWS = 5000
@@ -24,15 +24,17 @@ class NoiseFit(NamedTuple):
 
     def judge(self, rows: Residuals) -> tuple[Floats, Floats]:
         """Each row's signed score, and the probability that it is a fault."""
-        levels = self.level(rows.X, rows.predictions) * rows.expected
-        errors = errors_of(rows.y, rows.predictions, self.link, levels)
+        errors, levels = self._errors_and_levels(rows)
         return errors.linked / levels, self.mixture.probability(errors, levels)
 
     def log_likelihood(self, rows: Residuals) -> float:
         """Of the targets themselves, so that links can be compared."""
-        levels = self.level(rows.X, rows.predictions) * rows.expected
-        errors = errors_of(rows.y, rows.predictions, self.link, levels)
+        errors, levels = self._errors_and_levels(rows)
         return float(np.sum(self.mixture.log_density(errors, levels) - np.log(errors.stretch)))
+
+    def _errors_and_levels(self, rows: Residuals) -> tuple[Deviations, Floats]:
+        levels = self.level(rows.X, rows.predictions) * rows.expected
+        return errors_of(rows.y, rows.predictions, self.link, levels), levels
 
 
 def fit_noise(residuals: Residuals, link: Link, columns: Indices | None) -> NoiseFit:

@@ -61,7 +61,7 @@ class Params(BaseModel):
     bias: BiasRule | None = None
     solver_tolerance: Positive | None = None
     learning_rate: Positive | None = None
-    epochs: Annotated[int, Field(ge=0)] | None = None
+    epochs: Annotated[int, Field(ge=0, le=10**9)] | None = None
     tolerance: NonNegative | None = None
     outlier_fraction: Annotated[float, Field(ge=0, lt=1)] | None = None
     anneal: Positive | None = None

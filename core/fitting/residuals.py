@@ -15,6 +15,10 @@ _FINEST = 1e-4  # of the target's spread: below it, errors are the model's own
 _AT_REST = 0.02  # of the target's spread
 
 
+def typical_size(errors: Floats, finest: float) -> float:
+    return max(1.5 * float(np.median(np.abs(errors))), finest)
+
+
 @dataclass(frozen=True)
 class Residuals:
     """Targets, and predictions that were made without them."""
@@ -53,7 +57,7 @@ class Residuals:
     def typical_error(self, link: Link) -> float:
         """On the link's scale, whatever size was expected."""
         errors = link.transform(self.unrounded().y) - link.transform(self.predictions)
-        return max(1.5 * float(np.median(np.abs(errors[self.telling]))), self.finest(link))
+        return typical_size(errors[self.telling], self.finest(link))
 
     @cached_property
     def telling(self) -> Mask:

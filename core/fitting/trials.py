@@ -1,5 +1,6 @@
 """Predictions for rows that a fit did not see: shuffled ones, later ones, or those of other groups."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows
+from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows, unbroken
 from rsvr.core.common.folds import FOLDS, earlier_origins, group_folds, shuffled_folds
 from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.fitting.auto.first_trust import plain_svr
@@ -18,6 +19,7 @@ from rsvr.core.fitting.residuals import Residuals
 from rsvr.core.model.function import Function
 from rsvr.core.model.kinds import MethodName
 from rsvr.core.model.link import Link
+from rsvr.core.model.network import Network
 from rsvr.core.model.summary import MeasuredOn
 
 MOST_FITTED = 50_000
@@ -63,7 +65,7 @@ class Trial:
         splits = np.repeat(np.arange(len(self.splits)), [len(split.rows) for split in self.splits])
         keys = splits if series is None else splits * (series.max() + 1) + series[self.rows]
         order = np.lexsort([times[self.rows], keys])
-        return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+        return unbroken(keys[order], order)
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ class Trials:
     params: Params
     sample: Sample
     fit: Fit
+    as_new: Callable[[Indices, Mask], Floats]
+    """X of some rows, as a model of the marked ones would encode them."""
 
     def shuffled(self, progress: Progress = silent) -> Trial:
         """From fits that begin afresh, so that nothing of the held-out rows reaches them."""
@@ -107,7 +111,7 @@ class Trials:
             next_break = breaks[breaks > times[past].max()].min(initial=np.inf)
             if len(rows := later[times[later] < next_break]):
                 rows = rows[:: ceil(len(rows) / _MOST_LATER)]
-                splits.append(Split(past, rows, self.sample.X[rows]))
+                splits.append(Split(past, rows, self.as_new(rows, past)))
         return self._run("later_rows", splits, progress) if splits else None
 
     def other_groups(self, groups: Indices, unseen: dict[int, float], progress: Progress = silent) -> Trial:
@@ -123,33 +127,38 @@ class Trials:
         return self.sample.take(rows[spread_rows(len(rows), MOST_FITTED)])
 
     def start(self, part: Sample) -> Function:
-        """The SVR that `auto` would begin from."""
-        return up_to_its_end(Function.of(plain_svr(part, self.params)), part, self.params)
+        """The plain SVR that `auto` is compared with."""
+        return self._served(plain_svr(part, self.params), part)
+
+    def _served(self, start: Network, fitted: Sample) -> Function:
+        return up_to_its_end(Function.of(start), fitted, self.params)
 
     def _by_the_whole_fit(self, measured_on: MeasuredOn, rows: Indices, X: Floats) -> Trial:
         fit, count = self.fit, len(self.sample)
         split = Split(np.ones(count, np.bool_), rows, X)
-        return Trial(measured_on, [split], fit.function.predict(X), fit.start.predict(X), count)
+        start = self._served(fit.start, self.sample)
+        return Trial(measured_on, [split], fit.function.predict(X), start.predict(X), count)
 
     def _without(self, rows: Indices, left_out: Indices | None = None) -> Split:
         fitted = np.ones(len(self.sample), dtype=np.bool_)
         fitted[rows if left_out is None else left_out] = False
-        return Split(fitted, rows, self.sample.X[rows])
+        return Split(fitted, rows, self.as_new(rows, fitted))
 
     def _run(
         self, measured_on: MeasuredOn, splits: list[Split], progress: Progress, afresh: bool = False
     ) -> Trial:
-        predictions, starts = [], []
+        predictions, starts, counts = [], [], []
         for done, split in enumerate(splits):
             part = span(progress, done / len(splits), (done + 1) / len(splits), "measure")
             part("measure", 0.0)
             if self.fit.insight and not afresh:
                 predictions.append(self.fit.insight.refit(split.fitted).predict(split.X))
+                counts.append(split.fitted[self.fit.insight.examined].sum())
             else:
                 fitted = self.fitted_rows(split)
                 fit = fit_with(self.method, fitted, self.params, None, part)
                 predictions.append(fit.function.predict(split.X))
-                starts.append(up_to_its_end(Function.of(fit.start), fitted, self.params).predict(split.X))
-        fitted_rows = round(np.mean([min(split.fitted.sum(), MOST_FITTED) for split in splits]))
+                counts.append(len(fitted))
+                starts.append(self._served(fit.start, fitted).predict(split.X))
         start = np.concatenate(starts) if starts else None
-        return Trial(measured_on, splits, np.concatenate(predictions), start, fitted_rows)
+        return Trial(measured_on, splits, np.concatenate(predictions), start, round(np.mean(counts)))

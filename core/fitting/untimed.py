@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rsvr.core.common.arrays import Floats
+from rsvr.core.common.arrays import Floats, rises_and_falls
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.network import Network
 
@@ -19,8 +19,7 @@ def runs_in_order(sample: Sample, start: Network) -> bool:
     if len(sample) < _SHORTEST_LOG:
         return False
     X, y = sample.X[:_MOST_ROWS], sample.y[:_MOST_ROWS]
-    steps = np.diff(X, axis=0)
-    rising, falling = (steps > 0).mean(axis=0), (steps < 0).mean(axis=0)
+    rising, falling = np.divide(rises_and_falls(X), len(X) - 1)
     moving, turning = rising + falling, np.minimum(rising, falling)
     free = X[:, (moving > 0.5) & (turning > 0.1)]
     if not free.shape[1]:

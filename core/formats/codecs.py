@@ -70,19 +70,6 @@ class Nullable:
 
 
 @dataclass(frozen=True)
-class Omissible:
-    """A record's key that may be left out, and then has its default."""
-
-    codec: Codec
-
-    def write(self, value: Any) -> Any:
-        return self.codec.write(value)
-
-    def read(self, written: Any) -> Any:
-        return self.codec.read(written)
-
-
-@dataclass(frozen=True)
 class Several:
     codec: Codec
     count: int | None = None
@@ -124,8 +111,6 @@ class Record:
             raise ValueError(f"it is not of the kind {self._kind!r}")
         arguments = {}
         for key, codec in self._keys.items():
-            if isinstance(codec, Omissible) and key not in written:
-                continue
             try:
                 arguments[key] = codec.read(written[key])
             except ValueError as error:

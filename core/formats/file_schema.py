@@ -5,7 +5,7 @@ real model's numbers, and near enough that no result overflows.
 """
 
 from rsvr.core.features.encoding import Encoding
-from rsvr.core.formats.codecs import Array, Nullable, Number, Numbered, Omissible, Record, Several, Typed
+from rsvr.core.formats.codecs import Array, Nullable, Number, Numbered, Record, Several, Typed
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.domain import Domain
 from rsvr.core.model.drift import Clock, Drift
@@ -66,7 +66,7 @@ _FUNCTION = Record(
     Function,
     inputs=_INPUTS,
     networks=Several(_NETWORK),
-    products=Omissible(Several(Numbered(_curve(_AMOUNTS)))),
+    products=Several(Numbered(_curve(_AMOUNTS))),
     drift=Nullable(Record("drift", Drift, clock=_CLOCK, curve=_curve(_AMOUNTS), slope=_AMOUNT)),
     link=_LINK,
     bounds=Several(_PLACE, 2),

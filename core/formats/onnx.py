@@ -18,7 +18,7 @@ from rsvr.core.model.function import Function
 from rsvr.core.model.inputs import Inputs
 from rsvr.core.model.link import Link
 from rsvr.core.model.model import Model
-from rsvr.core.model.network import Network
+from rsvr.core.model.network import FARTHEST, Network
 from rsvr.core.tables.times import DAY
 
 try:
@@ -133,7 +133,7 @@ def _drift(X: Value, drift: Drift) -> Value:
     places = times.op("Max", clock.first).op("Min", clock.last)
     if clock.series is not None:
         places += _columns(X, [clock.series]) * clock.stride
-    return _interpolate(places, drift.curve) + times * drift.slope
+    return _interpolate(places, drift.curve) + times.op("Max", -FARTHEST).op("Min", FARTHEST) * drift.slope
 
 
 def _interpolate(places: Value, curve: Curve) -> Value:

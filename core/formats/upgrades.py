@@ -30,6 +30,7 @@ def _from_format_1(model: Document) -> Document:
         "function",
         inputs=inputs,
         networks=[_network(part | {"origin": zeros} if is_warped else part) for part in parts],
+        products=[],
         drift=None,
         link=_kind("link", **old.get("link", straight)),
         bounds=[-LARGEST, LARGEST],

@@ -6,6 +6,7 @@ import numpy as np
 
 from rsvr.core.common.arrays import Floats
 from rsvr.core.model.curve import Curve
+from rsvr.core.model.network import FARTHEST
 
 
 @dataclass(frozen=True)
@@ -45,4 +46,5 @@ class Drift:
     slope: float
 
     def __call__(self, X: Floats) -> Floats:
-        return self.curve(self.clock(X)) + self.slope * X[:, self.clock.time]
+        times = np.minimum(np.maximum(X[:, self.clock.time], -FARTHEST), FARTHEST)
+        return self.curve(self.clock(X)) + self.slope * times

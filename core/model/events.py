@@ -78,7 +78,8 @@ def find_events(series: Series, persistence: Persistence) -> list[Found]:
             start = int(awake[first])
             pieces = runs(~spells[start : awake[end - 1] + 1])
             found += [(start + low, start + high) for low, high in pieces if high - low >= _FEWEST_FLAGGED]
-    return _joined([(first, end, _reason(series, slice(first, end))) for first, end in sorted(found)], series)
+    ordered = np.sort(series.y) if found else series.y
+    return _joined([(*ends, _reason(series, slice(*ends), ordered)) for ends in sorted(found)], series)
 
 
 def scattered(flagged: Mask, errors: Floats) -> Mask:
@@ -111,10 +112,13 @@ def _spells(series: Series, pulls: Floats) -> Mask:
     inside = np.zeros(len(pulls), dtype=np.bool_)
     for first, end in runs(series.known):
         inside[first:end] = end - first >= _SHORTEST
-    for first, last in runs(series.y[1:] == series.y[:-1]):
+    repeats = series.y[1:] == series.y[:-1]
+    usually_moves = 2 * repeats.sum() < len(repeats)
+    for first, last in runs(repeats):
         rows = slice(first, last + 1)
         if last + 1 - first >= _SHORTEST and np.mean(pulls[rows] ** 2) > 1:
-            inside[rows] |= series.flagged[rows].sum() >= _FEWEST_FLAGGED or _is_frozen(series, rows)
+            is_flagged = series.flagged[rows].sum() >= _FEWEST_FLAGGED
+            inside[rows] |= is_flagged or (usually_moves and _is_frozen(series, rows))
     return inside
 
 
@@ -162,10 +166,11 @@ def _edges(sums: Floats, first: int, length: int) -> tuple[int, int]:
 def _is_frozen(series: Series, rows: slice) -> bool:
     """Whether the prediction moved by far more than the noise while the target did not move at all."""
     moved = np.std(series.predictions[rows]) > np.median(series.levels[rows])
-    return bool(moved and np.mean(series.y[1:] == series.y[:-1]) < 0.5 and series.y[rows][0] != 0)
+    return bool(moved and series.y[rows][0] != 0)
 
 
-def _reason(series: Series, rows: slice) -> int:
+def _reason(series: Series, rows: slice, ordered: Floats) -> int:
+    """`ordered` holds all the targets of the series."""
     y, predictions, flagged = series.y[rows], series.predictions[rows], series.flagged[rows]
     own = np.bincount(series.reasons[rows][flagged], minlength=SHIFTED + 1) > flagged.sum() / 2
     value = np.median(y)
@@ -176,16 +181,11 @@ def _reason(series: Series, rows: slice) -> int:
     if np.mean(y == value) > 0.5:
         # A cap holds the target only while more was expected; a stuck sensor holds it whatever comes.
         scores = (y - predictions) / series.levels[rows]
-        comes_back = own[CAPPED] and np.sum(series.y == value) > len(y)
-        is_capped = value > 0 and scores.max() < 2 and (comes_back or scores[-1] > -3)
-        return CAPPED if is_capped and not _holds_last_reading(series, rows) else STUCK
+        comes_back = ordered.searchsorted(value, "right") - ordered.searchsorted(value) > len(y)
+        is_capped = value > 0 and scores.max() < 2 and ((own[CAPPED] and comes_back) or scores[-1] > -3)
+        # A frozen value is an ordinary reading, where a cap is a round number or one that comes back.
+        return CAPPED if is_capped and (comes_back or float(f"{value:.2g}") == value) else STUCK
     is_flat = np.median(np.abs(y - value)) < np.median(np.abs(predictions - np.median(predictions))) / 5
     if own[CAPPED] or (is_flat and value < np.median(predictions)):
         return CAPPED if value > np.median(series.levels[rows]) else STUCK
     return SHIFTED
-
-
-def _holds_last_reading(series: Series, rows: slice) -> bool:
-    """A frozen value is an ordinary reading, where a cap is a round number or one that comes back."""
-    value = float(np.median(series.y[rows]))
-    return bool(np.sum(series.y == value) <= rows.stop - rows.start and float(f"{value:.2g}") != value)

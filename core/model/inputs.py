@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba.extending import register_jitable
 
 from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask, require_shape
-from rsvr.core.common.jit import INLINED, jit
+from rsvr.core.common.elementary import asinh
+from rsvr.core.common.jit import jit
 
 _TILE = 256
-_ATANH_SERIES = tuple(2 / odd for odd in range(19, 0, -2))
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Region:
         return np.asarray(((self.low < values) & (values <= self.high)).all(axis=1))
 
 
-def with_indicators(X: Floats, regions: tuple[Region, ...]) -> Floats:
+def _with_indicators(X: Floats, regions: tuple[Region, ...]) -> Floats:
     return np.column_stack([X, *(region.contains(X) for region in regions)]) if regions else X
 
 
@@ -60,7 +59,7 @@ class Inputs:
         return cls(width, (), np.arange(width), np.full(width, LARGEST), np.zeros(width), np.zeros(width))
 
     def __call__(self, X: Floats) -> Floats:
-        X = np.ascontiguousarray(with_indicators(X, self.regions))
+        X = np.ascontiguousarray(_with_indicators(X, self.regions))
         return _warp(X, self.columns, self.cap, self.origin, self.bend)
 
 
@@ -79,16 +78,3 @@ def _warp(X: Floats, columns: Indices, cap: Floats, origin: Floats, bend: Floats
             for i in range(len(rows)):
                 results[i, k] = values[i]
     return out
-
-
-@register_jitable(**INLINED)  # type: ignore[untyped-decorator]
-def asinh(x: float) -> float:
-    """libm's is a call, which keeps a loop scalar. This takes log(1 + u) as k log 2 + 2 atanh(s)."""
-    size = min(abs(x), 1e150)
-    u = size + size * size / (1 + np.sqrt(1 + size * size))
-    exponent = (np.float64((1 + u) * np.sqrt(2.0)).view(np.int64) >> 52) - 1023
-    power = np.int64((exponent + 1023) << 52).view(np.float64)
-    s, series = (u - (power - 1)) / (u + (power + 1)), 0.0
-    for coefficient in _ATANH_SERIES:
-        series = series * s * s + coefficient
-    return float(np.copysign(exponent * np.log(2.0) + s * series, x))

@@ -18,7 +18,7 @@ from rsvr.core.model.posterior import Posterior
 from rsvr.core.model.reasons import is_sentinel
 from rsvr.core.model.summary import ScoreOptions
 
-JUDGED_COVERAGE = 0.99
+_JUDGED_COVERAGE = 0.99
 
 _MOST_REMOTE = 1e6
 
@@ -142,7 +142,11 @@ class Judge:
             if rows_taken := np.count_nonzero(taken := wanted & left):
                 chosen = slice(None) if rows_taken == len(X) else taken  # a slice copies nothing
                 levels = growth[chosen] * noise.level(X[chosen], predictions[chosen])
-                yield noise, chosen, np.hypot(levels, added[chosen])
+                widened = np.hypot(levels, added[chosen])
+                if noise is not self.noise and np.count_nonzero(unseen := rows.unseen[chosen]):
+                    # Later rows may have been just as unseen, as each new batch is, so it counts only once.
+                    widened[unseen] = np.maximum(levels, added[chosen])[unseen]
+                yield noise, chosen, widened
                 if rows_taken == len(X):
                     return
                 left = left & ~wanted
@@ -173,7 +177,7 @@ def weigh(
         below, above = noise.margins(coverage)
         return (scores < -below) | (scores > above)
 
-    probability = np.maximum(probability, least * is_outside(JUDGED_COVERAGE))
+    probability = np.maximum(probability, least * is_outside(_JUDGED_COVERAGE))
     if options.side is not None:
         probability[(scores > 0) if options.side == "low" else (scores < 0)] = 0
     if options.false_alarms is None:
@@ -182,6 +186,6 @@ def weigh(
         outlier = is_outside(1 - options.false_alarms)
     else:
         outlier = is_outside(1 - 2 * options.false_alarms) & ((scores < 0) == (options.side == "low"))
-    lower, upper = _bounds(noise, link, predictions, levels, JUDGED_COVERAGE)
+    lower, upper = _bounds(noise, link, predictions, levels, _JUDGED_COVERAGE)
     covered, level = ~is_outside(options.interval), levels * link.stretch(predictions)
     return Weighed(scores, probability, outlier.astype(float), lower, upper, covered.astype(float), level)

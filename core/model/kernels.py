@@ -11,19 +11,16 @@ inner product:
     linear        s
 """
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, get_args
 
 import numpy as np
-from numba import types
-from numba.extending import overload, register_jitable
-from numpy.polynomial import Chebyshev, Polynomial
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from rsvr.core.common.arrays import Floats
-from rsvr.core.common.jit import INLINED, OPTIONS, jit
+from rsvr.core.common.elementary import decay
+from rsvr.core.common.jit import INLINED, jit
 from rsvr.core.common.parallel import blocks, parallel_map
 from rsvr.core.model.kinds import KernelName
 
@@ -64,34 +61,6 @@ class Kernel:
 
 def tasks(points: int, centres: int) -> list[slice]:
     return blocks(points, max(_ENTRIES_PER_TASK // max(centres, 1), points // 16, 1))
-
-
-def decay(x: Any) -> Any:
-    """exp(-x) for x ≥ 0."""
-    return np.exp(-x)
-
-
-@overload(decay, jit_options=OPTIONS)  # type: ignore[untyped-decorator]
-def _vectorisable_decay(x: Any) -> Callable[[Any], Any]:
-    # libm's exp is a call, which keeps a loop scalar. This is 2^whole times a series in the remainder.
-    single = x == types.float32
-    real: Any = np.float32 if single else np.float64
-    integer: Any = np.int32 if single else np.int64
-    degree, mantissa_bits, exponent_bias = (6, 23, 127) if single else (10, 52, 1023)
-    fitted = Chebyshev.interpolate(np.exp2, degree, [-0.5, 0.5]).convert(kind=Polynomial)
-    series = tuple(map(real, [*fitted.coef[:0:-1], 1]))
-    to_base_2 = real(-1 / math.log(2))
-    floor = real(-60 if single else -300)  # products of two values stay clear of slow subnormals
-
-    def compiled(x: Any) -> Any:
-        power = max(x * to_base_2, floor)
-        whole = np.rint(power)
-        remainder, total = power - whole, real(0)
-        for coefficient in series:
-            total = total * remainder + coefficient
-        return total * integer((np.int32(whole) + exponent_bias) << mantissa_bits).view(real)
-
-    return compiled
 
 
 @register_jitable(**INLINED)  # type: ignore[untyped-decorator]

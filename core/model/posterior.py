@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, require_shape
+from rsvr.core.common.parallel import blocks
 from rsvr.core.model.inputs import Inputs
 from rsvr.core.model.network import Network
 
 FEW_ROWS = 64
 """Up to here, a row's variance has the same bits whatever rows come with it."""
+
+_BLOCK_ROWS = 2500
 
 
 @dataclass(frozen=True)
@@ -46,4 +49,5 @@ class Posterior:
         return np.asarray(prior - np.einsum("ij,ij->i", explained, explained))
 
     def excess_deviation(self, X: Floats) -> Floats:
-        return np.sqrt(np.maximum(self.variance(X) - self.usual_variance, 0))
+        variances = np.concatenate([self.variance(X[rows]) for rows in blocks(len(X), _BLOCK_ROWS)])
+        return np.sqrt(np.maximum(variances - self.usual_variance, 0))

@@ -1,12 +1,12 @@
 """Judges a table that carries its targets: each row, the events among them, and the totals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from rsvr.core.common.arrays import Floats, Indices, Mask
+from rsvr.core.common.arrays import Floats, Indices, Mask, unbroken
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.parallel import blocks
 from rsvr.core.common.progress import Progress, silent
@@ -15,7 +15,7 @@ from rsvr.core.features.timeline import Order
 from rsvr.core.model.events import Series, find_events
 from rsvr.core.model.function import Function
 from rsvr.core.model.judge import Judge, Weighed
-from rsvr.core.model.reasons import SENTINEL, SPIKE, row_reasons
+from rsvr.core.model.reasons import SENTINEL, SHIFTED, SPIKE, row_reasons
 from rsvr.core.model.summary import Event, ScoreOptions, Totals
 from rsvr.core.model.totals import describe_event, totals_of
 from rsvr.core.model.verdicts import Verdicts
@@ -30,6 +30,14 @@ class Prediction(NamedTuple):
     out_of_range: Mask
     lower: Floats | None = None
     upper: Floats | None = None
+
+
+class Hindsight(NamedTuple):
+    """What a fit found in its own table, by the numbers of the rows."""
+
+    set_aside: Sequence[Indices] = ()
+    states: Sequence[tuple[Indices, Floats]] = ()
+    """The rows of each lasting shift that the model follows, in the order of time, and their excess."""
 
 
 @dataclass(frozen=True)
@@ -55,25 +63,36 @@ class Scorer:
         return Prediction(values, out_of_range, lower, upper)
 
     def score(
-        self, table: Table, options: ScoreOptions, set_aside: Mask | None = None, progress: Progress = silent
+        self,
+        table: Table,
+        options: ScoreOptions,
+        hindsight: Hindsight | None = None,
+        progress: Progress = silent,
     ) -> JudgedRows:
-        """`set_aside` is for the training table alone, and marks the stretches that the fit left out."""
-        as_trained = set_aside is not None
+        """`hindsight` is given for the training table alone."""
+        as_trained, (set_aside, states) = hindsight is not None, hindsight or Hindsight()
         y, predictions, weighed = self._weigh(table, options, as_trained, progress)
-        if set_aside is not None:
-            _suspect(weighed, set_aside)
+        known = np.zeros(len(y), dtype=np.bool_)
+        for rows in set_aside:
+            known[rows] = True
+        if as_trained:
+            _suspect(weighed, known)
         lower, upper = self.function.bounded(weighed.lower), self.function.bounded(weighed.upper)
         flagged, reasons = weighed.outlier > 0, np.full(len(y), SPIKE)
         shown = y[flagged], predictions[flagged], lower[flagged], upper[flagged]
         reasons[flagged] = row_reasons(*shown, self.judge.usual)
 
-        known = np.zeros(len(y), dtype=np.bool_) if set_aside is None else set_aside
-        everything, events = Series(y, predictions, weighed.level, flagged, reasons, known), []
+        everything = Series(y, predictions, weighed.level, flagged, reasons, known)
         order = self.encoding.order(table, lenient=as_trained)
-        for rows, reason in list(self._events(everything, order)):  # before any reason is changed
+        found = list(self._events(everything, order))  # before any reason is changed
+        order = order.filled(self.encoding.column(self.encoding.timeline.time))
+        events = [
+            (rows[0], describe_event(self.encoding, order, rows, excess, SHIFTED)) for rows, excess in states
+        ]
+        for rows, reason in found:
             event = describe_event(self.encoding, order, rows, y[rows] - predictions[rows], reason)
             if options.side in (None, "low" if event.excess < 0 else "high"):
-                events.append(event)
+                events.append((rows[0], event))
                 reasons[rows] = np.where((reasons[rows] == SENTINEL) & (y[rows] != 0), SENTINEL, reason)
         return JudgedRows(
             summary=totals_of(y, predictions, weighed, self.judge.persistence, options.interval),
@@ -85,7 +104,7 @@ class Scorer:
             lower=lower,
             upper=upper,
             reason_code=reasons,
-            events=sorted(events, key=Event.sort_key),
+            events=_in_order_of_time(events, order),
         )
 
     def _weigh(
@@ -110,14 +129,20 @@ class Scorer:
         rows = rows[~np.isnan(everything.y + (0 if order.times is None else order.times))[rows]]
         if not len(rows):
             return
-        machines = [rows]
-        if order.series is not None:
-            machines = np.split(rows, np.flatnonzero(np.diff(order.series[rows])) + 1)
-        for own in machines:
+        for own in [rows] if order.series is None else unbroken(order.series[rows], rows):
             is_whole = len(own) == len(everything.y) and (own[:-1] < own[1:]).all()  # it needs no copy
             series = everything if is_whole else Series._make(values[own] for values in everything)
             for first, end, reason in find_events(series, self.judge.persistence):
                 yield own[first:end], reason
+
+
+def _in_order_of_time(events: list[tuple[int, Event]], order: Order) -> list[Event]:
+    """Each comes with its earliest row."""
+
+    def place(earliest: int, event: Event) -> tuple[float, int]:
+        return 0.0 if order.times is None else order.times[earliest], event.first_row
+
+    return [event for _, event in sorted(events, key=lambda pair: place(*pair))]
 
 
 def _suspect(weighed: Weighed, set_aside: Mask) -> None:

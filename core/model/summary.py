@@ -96,9 +96,6 @@ class Event(BaseModel):
     rows: int
     excess: float = Field(description="The sum of the residuals. A loss is negative.")
 
-    def sort_key(self) -> tuple[float, int]:
-        return self.start.timestamp() if self.start else 0.0, self.first_row
-
 
 class Totals(BaseModel):
     """Over the rows that have a target, flagged or not."""

@@ -56,7 +56,7 @@ class KernelSum(NamedTuple):
         if kernel.code == LINEAR or not len(weights):  # then the centres add up to one
             slopes = (columns @ weights).astype(precision)
             return cls(LINEAR, 0.0, slopes[None], slopes, slopes[:0], 0, np.inf)
-        axis = int(np.ptp(np.quantile(columns, [0.1, 0.9], axis=1, method="lower"), axis=0).argmax())
+        axis = int(spans_of(columns).argmax())
         # With further centres of no weight, no loop has a scalar tail.
         order = np.pad(np.argsort(columns[axis], kind="stable"), (0, -len(weights) % _LANES), "edge")
         weights = np.where(np.arange(len(order)) < len(weights), weights[order], 0)
@@ -72,6 +72,11 @@ class KernelSum(NamedTuple):
         else:
             parallel_map(lambda rows: _add_sums(*self, points[rows], out[rows]), parts)
         return out
+
+
+def spans_of(columns: Floats) -> Floats:
+    """Of most of the centres along each axis, in widths."""
+    return np.asarray(np.ptp(np.quantile(columns, [0.1, 0.9], axis=1), axis=0))
 
 
 def _aligned(values: Floats, precision: type[np.floating]) -> Reals:

@@ -46,7 +46,8 @@ def totals_of(
     return Totals(
         rows=count,
         flagged=int(weighed.outlier.sum()),
-        median_error=float(np.median(np.abs(residuals))) if count else None,
+        # Halved, since the mean of the two middle ones could overflow.
+        median_error=2 * float(np.median(np.abs(residuals) / 2)) if count else None,
         mae=_finite_sum(np.abs(residuals)) / count if count else None,
         bias=_finite_sum(residuals) / count if count else None,
         coverage=float(weighed.covered[known].mean()) if count else None,

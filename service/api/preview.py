@@ -41,7 +41,7 @@ async def preview(request: Request) -> Response:
 
 
 def _preview(limits: Limits, envelope: bytes, data: bytes) -> list[bytes]:
-    from rsvr.core.features.dataset import prepare  # Only a reader needs it.
+    from rsvr.core.features.preparing import prepare  # Only a reader needs it.
 
     body = RequestBody.in_reader(envelope, data, limits)
     sent = validate(PreviewOptions, fields_from_text(body.envelope.query, PreviewOptions))

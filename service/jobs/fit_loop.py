@@ -23,7 +23,7 @@ import psutil
 from rsvr.core.common.errors import FitError, InputError, RsvrError
 from rsvr.core.common.parallel import cpu_quota, limit_threads, thread_count
 from rsvr.core.features.column_options import ColumnOptions
-from rsvr.core.features.dataset import prepare
+from rsvr.core.features.preparing import prepare
 from rsvr.core.formats.archive import dump_model, load_model
 from rsvr.core.model.model import Model
 from rsvr.core.options import FitOptions

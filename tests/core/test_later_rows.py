@@ -190,3 +190,45 @@ def test_false_alarms_sets_the_share_of_sound_rows_that_are_flagged(watched, sid
     scores = model.judge(later, "y", side=side, false_alarms=0.1)
     assert scores.outlier.mean() == pytest.approx(0.1, abs=0.07)
     assert side is None or (scores.residual[scores.outlier] < 0).all()
+
+
+def test_blank_stamps_do_no_harm_to_the_other_rows(watched):
+    model, past, _ = watched
+    blank = past.index % 97 == 5
+    holed = RobustSVR().fit(past.assign(time=past.time.mask(blank)), "y")
+    assert np.std(holed.predict(past[~blank]) - model.predict(past[~blank])) < 0.3
+    assert np.isfinite(holed.metrics_.model.rmse)
+
+
+def test_machines_that_are_no_feature_share_one_drift():
+    log = building(2, 200).loc[np.repeat(np.arange(200), 3)].reset_index(drop=True)
+    truth, log["pump"] = log.y.copy(), ["a", "b", "c"] * 200
+    log["y"] += np.random.default_rng(0).normal(0, 0.5, 600)
+    model = RobustSVR(group="pump", ignore=["pump"]).fit(log, "y")
+    assert np.median(np.abs(model.predict(log) - truth)) < 0.5
+
+
+def test_errors_allow_for_batches_that_are_new():
+    rng, batch = np.random.default_rng(0), np.arange(1200) // 10
+    log = building(4, 1200, drift=0).assign(batch=[f"lot {number}" for number in batch])
+    log["y"] += rng.normal(0, 15, 120)[batch]
+    model = RobustSVR().fit(log[:800], "y")
+    assert 0.6 < reported_over_real(model, log[800:]) < 1.7
+    assert 0.8 < coverage(model, log[800:]) < 0.995
+
+
+def test_a_lasting_shift_in_a_long_log_is_one_event_with_its_whole_excess():
+    rng, step = np.random.default_rng(0), np.arange(40_000)
+    x = rng.uniform(size=len(step))
+    y = 2 * x + 10 * (step >= 24_003) + rng.normal(0, 0.1, len(x))
+    log = pd.DataFrame({"step": step, "x": x, "y": y})
+    (event,) = RobustSVR(time="step").fit(log, "y").events_
+    assert event.excess == pytest.approx(10 * 15_997, rel=0.01)
+
+
+def test_events_are_in_the_order_of_a_numeric_time_when_the_newest_row_comes_first():
+    log = building(5, 400, drift=0).assign(time=np.arange(400.0))
+    model = SVR(time="time").fit(log, "y")
+    log.loc[50:69, "y"], log.loc[300:329, "y"] = 0, 0
+    events = model.judge(log[::-1], "y").events
+    assert [event.rows for event in events if event.reason == "stuck"] == [20, 30]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.ndimage import uniform_filter1d
 
-from rsvr.core.common.arrays import Floats, Indices, spread_rows
+from rsvr.core.common.arrays import Floats, Indices, rises_and_falls, spread_rows
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.function import Function, Product
@@ -57,8 +57,7 @@ def _halves(nearest: Indices, rows: Sample) -> Indices:
 
     In a table that is only sorted by this feature, they would then have no knot in common.
     """
-    count, steps = len(rows), np.diff(nearest)
-    is_sorted = rows.task.time is None and min(np.sum(steps < 0), np.sum(steps > 0)) == 0
+    count, is_sorted = len(rows), rows.task.time is None and not all(rises_and_falls(nearest))
     return np.arange(count) * (count if is_sorted else _PERIODS) // count % 2
 
 

@@ -13,6 +13,7 @@ from rsvr.core.fitting.auto.prior import JITTER, LEVEL_VARIANCE, Prior
 from rsvr.core.model.function import Function
 from rsvr.core.model.kernels import Kernel
 from rsvr.core.model.network import Network
+from rsvr.core.model.sums import spans_of
 
 _FREE_CENTRES = 100  # so few cost next to nothing
 _MOST_CANDIDATES, _MOST_SMOOTH_CANDIDATES = 2200, 1500
@@ -34,8 +35,7 @@ class Part:
 
     @cached_property
     def spans(self) -> Floats:
-        """Of most of the centres along each axis, in widths."""
-        return np.asarray(np.ptp(np.quantile(self.centres, [0.1, 0.9], axis=0), axis=0))
+        return spans_of(self.centres.T)
 
     @property
     def is_optional(self) -> bool:

@@ -7,10 +7,11 @@ features that it uses.
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.common.elementary import decay
 from rsvr.core.common.jit import jit
 from rsvr.core.fitting.auto.lapack import factorise_and_solve, invert_factorised
 from rsvr.core.fitting.auto.prior import JITTER, LEVEL_VARIANCE
-from rsvr.core.model.kernels import GAUSSIAN, LINEAR, MATERN, Reals, decay, fill_row, squared_distances
+from rsvr.core.model.kernels import GAUSSIAN, LINEAR, MATERN, Reals, fill_row, squared_distances
 
 _LANES = 16  # packed rows are padded to a multiple of this, so that no loop has a scalar tail
 

@@ -45,7 +45,7 @@ def with_drift(function: Function, prior: Prior, trusted: Sample, outlook: Outlo
     if clock is None:
         return function
     places, times = clock(trusted.X), trusted.X[:, clock.time]
-    residuals = prior.transform(trusted.y) - function.latent(trusted.X) / prior.unit
+    residuals = _residuals(function, prior, trusted)
     series = np.rint((places - times) / clock.stride)
     shares = ((outlook.trend, 1.0), (outlook.recent_trend, _RECENT))
     slope = sum(share * _slope(times, residuals, series, window) for share, window in shares if share)
@@ -73,7 +73,7 @@ def with_quick_drift(prior: Prior, function: Function, trusted: Sample) -> tuple
     if prior.clock is None:
         return prior, 1.0
     places = prior.clock(trusted.X)
-    innovations = (prior.transform(trusted.y) - function.latent(trusted.X) / prior.unit)[:, None].copy()
+    innovations = _residuals(function, prior, trusted)[:, None].copy()
     whiten(*filter_gains(places, prior.noise / trusted.weights, prior.drifts, prior.rates), innovations)
     clipped, step = np.clip(innovations[:, 0], -4, 4), np.median(np.diff(places))
     first, second = (clipped[lag:] @ clipped[:-lag] / (clipped @ clipped + 1e-300) for lag in (1, 2))
@@ -87,6 +87,10 @@ def with_quick_drift(prior: Prior, function: Function, trusted: Sample) -> tuple
         "rate": np.log([*prior.rates, -np.log(kept) / step]),
     }
     return prior.moved(values), 1 + 2 * share * kept / (1 - kept)
+
+
+def _residuals(function: Function, prior: Prior, rows: Sample) -> Floats:
+    return prior.transform(rows.y) - function.latent(rows.X) / prior.unit
 
 
 def _slope(times: Floats, residuals: Floats, series: Floats, window: float) -> float:

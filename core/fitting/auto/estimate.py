@@ -55,7 +55,7 @@ class Estimator:
         choices = (cls(share * smeared.intercept, 1 + share * slope, bounds, link) for share in (1, 0.5, 0))
         least = np.sum((sound.y - np.clip(held_out, *bounds)) ** 2)
         chosen = next(each for each in choices if np.sum((sound.y - each(held_out)) ** 2) <= _SLACK * least)
-        return chosen._adding_up(link, sound, held_out)
+        return chosen._adding_up(sound, held_out)
 
     def __call__(self, predictions: Floats) -> Floats:
         return np.clip(self.intercept + self.slope * predictions, *self.bounds)
@@ -75,9 +75,9 @@ class Estimator:
         link = Link(centre, link.bend / slope, low, high)
         return Function(function.inputs, tuple(networks), link, drift, self.bounds, products)
 
-    def _adding_up(self, link: Link, sound: Sample, held_out: Floats) -> "Estimator":
+    def _adding_up(self, sound: Sample, held_out: Floats) -> "Estimator":
         """Shifted along the link's scale to meet the total, as far as the gap stands out from chance."""
-        misses = sound.weights * (sound.y - self(held_out))
+        link, misses = self.link, sound.weights * (sound.y - self(held_out))
         gap, chance = misses.sum(), misses @ misses
         shift = gap * max(1 - chance / (gap**2 + 1e-300), 0) / (sound.weights @ link.stretch(held_out))
         growth = float(np.clip(shift * link.bend, -0.5 * self.slope, self.slope))

@@ -7,10 +7,11 @@ import numpy as np
 from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask, spread_rows
 from rsvr.core.common.scales import robust_scale
 from rsvr.core.fitting.auto.edges import Edge, find_edges
+from rsvr.core.fitting.auto.held import held_values
 from rsvr.core.fitting.auto.pilot import best_pilot
 from rsvr.core.fitting.auto.prior import is_plain
 from rsvr.core.fitting.auto.regions import distinct
-from rsvr.core.fitting.auto.stretches import find_caps, find_jumps, find_spells, find_stretches, rows_of
+from rsvr.core.fitting.auto.stretches import find_jumps, find_stretches, rows_of
 from rsvr.core.fitting.auto.trust import Trust, ordered_columns, sentinels, within_bound
 from rsvr.core.fitting.contract import Sample, Stretch
 from rsvr.core.fitting.noise_fit import fit_noise
@@ -31,18 +32,12 @@ _WIDEST_JUMP = 12  # in rows: across more that were left out, a change is no jum
 _BOUND = 0.5
 
 
-class State(NamedTuple):
-    """A log's rows from a lasting jump on."""
-
-    first: int
-    edge: Edge
-
-
 class Beginning(NamedTuple):
     svr: Network
     link: Link
     trust: Trust
-    states: list[State]
+    states: list[Edge]
+    """A log's rows from each lasting jump on."""
 
 
 def begin(sample: Sample, params: Params) -> Beginning:
@@ -53,9 +48,9 @@ def begin(sample: Sample, params: Params) -> Beginning:
     """
     plain, (pilot, predictions) = plain_svr(sample, params), best_pilot(sample, is_plain(params))
     link, step, z = pilot.link, resolution(sample.y), pilot.link.transform(sample.y)
-    stretches, states, edges = _held_values(sample, predictions, step), list[State](), list[Edge]()
+    stretches, states, edges = held_values(sample, predictions, step), list[Edge](), list[Edge]()
     for surveys_left in reversed(range(_MOST_SURVEYS)):
-        open_, jumps = ~rows_of(stretches, len(sample)), [*edges, *(state.edge for state in states)]
+        open_, jumps = ~rows_of(stretches, len(sample)), edges + states
         shifts = np.sum([edge.jump * edge.region.contains(sample.X) for edge in jumps], axis=0)
         if stretches or jumps:
             predictions = pilot.predictions(sample, open_, shifts)
@@ -82,19 +77,9 @@ def plain_svr(sample: Sample, params: Params) -> Network:
     return svr.fit(sample.take(spread_rows(len(sample), rows)), params).start
 
 
-def _held_values(sample: Sample, predictions: Floats, step: float) -> list[Stretch]:
-    """The spells of one value, and the rows on a cap."""
-    spells = [
-        spell._replace(rows=rows[spell.rows])
-        for rows in sample.series
-        for spell in find_spells(sample.y[rows], step)
-    ]
-    return spells + find_caps(sample.y, predictions, rows_of(spells, len(sample)))
-
-
 def _survey(
     sample: Sample, steady: Mask, link: Link, predictions: Floats, errors: Floats, step: float
-) -> tuple[list[Stretch], list[State]]:
+) -> tuple[list[Stretch], list[Edge]]:
     """The jumps among the steady rows of each series. The errors are on the link's scale."""
     spread, stretches, states = robust_scale(link.transform(sample.y)), [], []
     for own in filter(len, (rows[steady[rows]] for rows in sample.series)):
@@ -107,7 +92,7 @@ def _survey(
             stretches.append(Stretch(np.arange(own[rows[0]], own[rows[-1]] + 1), float(jump * stretch)))
         for first, jump in lasting:
             if (region := _from_then_on(sample, own, first)) is not None:
-                states.append(State(int(own[first]), Edge(region, jump)))
+                states.append(Edge(region, jump))
     return stretches, states
 
 

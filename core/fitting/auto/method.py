@@ -10,6 +10,7 @@ from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.common.scales import tamed_weights
 from rsvr.core.fitting.auto import first_trust, kalman, lightening
 from rsvr.core.fitting.auto.covariance import negative_log_likelihood
+from rsvr.core.fitting.auto.landmarks import posterior_of
 from rsvr.core.fitting.auto.prior import is_plain
 from rsvr.core.fitting.auto.regions import find_regions
 from rsvr.core.fitting.auto.rounds import Rounds
@@ -71,7 +72,7 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
         prior, trust, losses = Rounds(few, len(sample), columns, beginning, scaled).run(part)
         progress("solve", refined)
         solver = Solver.of(prior, sample, examined, trust)
-        posterior = solver.posterior()
+        posterior = posterior_of(prior, solver.known)
     function, held_out = solver.solve(sample, examined, trust, is_plain(params), span(progress, refined, 1.0))
 
     design, tau = prior.design, _IGNORED * beginning.svr.tau
@@ -84,7 +85,7 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
         C=float(prior.amplitudes[0] / prior.noise / weight),
         outlier_fraction=float(np.mean(trust.weights == 0)),
     )
-    breaks = [int(examined[state.first]) for state in beginning.states]
+    breaks = sorted({int(state.region.contains(sample.X).argmax()) for state in beginning.states})
     set_aside = trust.stretches_in_table(examined)
-    insight = Insight(held_out, solver, prior.link, posterior, set_aside, breaks)
+    insight = Insight(held_out, solver, examined, prior.link, posterior, set_aside, breaks)
     return Fit(function, beginning.svr, used, [Epoch(loss) for loss in losses], insight=insight)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from rsvr.core.common.arrays import Floats
+from rsvr.core.common.elementary import asinh
 from rsvr.core.common.jit import jit
 from rsvr.core.fitting.auto.prior import Prior, Values
-from rsvr.core.model.inputs import asinh
 
 
 def columns_of(prior: Prior, X: Floats) -> Floats:

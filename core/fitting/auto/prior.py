@@ -177,7 +177,7 @@ class Prior:
         return simpler if term else simpler.lacking("mixing")
 
     def ignoring(self, feature: int, kernels: slice = slice(None)) -> "Prior":
-        """This prior, with no kernel telling that feature's values apart."""
+        """This prior, with none of those kernels telling that feature's values apart."""
         inverse_length = self.values["inverse_length"].copy()
         inverse_length[kernels, feature] = _IGNORED
         return self.moved({"inverse_length": inverse_length})

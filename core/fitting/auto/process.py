@@ -43,6 +43,11 @@ class Process:
         explained = solve_triangular(self.factor, cross.T, lower=True, check_finite=False)
         return cross @ self.alpha, variances - np.einsum("ij,ij->j", explained, explained)
 
+    @property
+    def fitted(self) -> Floats:
+        """The function's mean at its own rows."""
+        return self._z - self._noises * self.alpha
+
     def leave_one_out(self, last: int) -> tuple[Floats, Floats]:
         """The same for each of the `last` rows, from all the others (their equation 5.12)."""
         corner = self.factor[-last:, -last:].copy()

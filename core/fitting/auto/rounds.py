@@ -120,13 +120,13 @@ class Rounds:
         return _LOG_PRICE / len(self.sample) - _SPACING * spacing + max(plain.loss - line, 0)
 
     def _design(self, columns: Indices, trust: Trust, logs: bool) -> Design:
-        states = tuple(state.edge.region for state in self.beginning.states)
+        states = tuple(state.region for state in self.beginning.states)
         return Design.of(self.sample.X, columns, states + trust.regions, logs)
 
     def _tuned(self, prior: Prior, trust: Trust, round_: Round, progress: Progress) -> Tuned:
         sample, params, effort = self.sample, self.params, _EFFORT if self.table_rows > _MANY_ROWS else 1
         weights = trust.weights if round_.weighs_noise else sample.weights
-        trusted = replace(sample, weights=weights).take(trust.weights > 0)
+        trusted = sample.weighed(weights, trust.weights > 0)
         prior = prior.rescaled_to(trusted.y)
         prior = prior.doubting_the_noise() if round_.doubts_noise else prior
         trusted = trusted.take(without_echoes(trusted.X[:, self.columns], trusted.y))

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.spatial.distance import cdist
 
-from rsvr.core.common.arrays import Indices, Mask, spread_rows
+from rsvr.core.common.arrays import Indices, Mask
 from rsvr.core.common.parallel import serial_blas
 from rsvr.core.common.progress import Progress
 from rsvr.core.fitting.auto import exact
@@ -18,24 +16,20 @@ from rsvr.core.fitting.auto.equations import Equations
 from rsvr.core.fitting.auto.estimate import Estimator
 from rsvr.core.fitting.auto.lightening import lightened
 from rsvr.core.fitting.auto.outlooks import best_outlook
-from rsvr.core.fitting.auto.placement import points_of
-from rsvr.core.fitting.auto.prior import LEVEL_VARIANCE, Prior
-from rsvr.core.fitting.auto.process import Process
+from rsvr.core.fitting.auto.prior import Prior
 from rsvr.core.fitting.auto.streaming import Stream
 from rsvr.core.fitting.auto.trust import Trust
 from rsvr.core.fitting.contract import HeldOut, Sample
-from rsvr.core.fitting.extent import farthest_first
 from rsvr.core.model.function import Function
-from rsvr.core.model.posterior import Posterior
 
 _MOST_EXACT, _MOST_EXACT_SMOOTH, _MOST_SERIAL = 4500, 2500, 1500
 _MOST_EXACT_PART, _PART_CENTRES = 1200, 400
+_LONG_LOG = 1200  # rows
 _FEWEST_CENTRES, _MOST_CENTRES = 600, 2000
 _WORK = 5e10  # rows times centres squared
 _VALUES_PER_FEATURE, _OTHER_VALUES = 2, 3  # about so many of the prior's are free in effect
 _MONOTONE_FINENESS = 1000  # holding a plateau level takes finer centres than the rows alone call for
 _HELD_OUT = 1500
-_LANDMARKS, _LANDMARK_ROWS = 96, 1000
 
 
 @dataclass(frozen=True)
@@ -49,8 +43,8 @@ class Solver:
 
     @classmethod
     def of(cls, prior: Prior, sample: Sample, examined: Indices, trust: Trust) -> "Solver":
-        trusted, few = trust.weights > 0, sample.take(examined)
-        known = replace(few, weights=trust.weights).take(trusted)
+        trusted, few = np.flatnonzero(trust.weights), sample.take(examined)
+        known = few.weighed(trust.weights, trusted)
         return cls(prior, known, examined[trusted], Estimator.of(prior, few, trust))
 
     @cached_property
@@ -67,7 +61,7 @@ class Solver:
         self, sample: Sample, examined: Indices, trust: Trust, is_plain: bool, progress: Progress
     ) -> tuple[Function, HeldOut]:
         prior, rows = self.prior, len(sample)
-        is_long_log = prior.clock and rows > _MOST_EXACT_PART
+        is_long_log = prior.clock and rows > _LONG_LOG
         is_exact = len(self.known) <= self._most_exact and len(examined) == rows and not is_long_log
         # Idle BLAS threads spin and slow the rest, so they pay only for one large factorisation.
         with nullcontext() if is_exact and rows > _MOST_SERIAL else serial_blas():
@@ -85,40 +79,12 @@ class Solver:
         middles = self.estimator.link.inverse(prior.link.transform(held_out.predictions))
         return function, replace(held_out, predictions=self.estimator(middles))
 
-    def posterior(self) -> Posterior:
-        """From a few landmark rows, each as sure as all those nearest to it. Drift counts as noise."""
-        noise = np.log([self.prior.noise + self.prior.drifts.sum()])
-        prior = self.prior.lacking("drift", "rate").moved({"noise": noise})
-        few = self.known.take(spread_rows(len(self.known), _LANDMARK_ROWS))
-        points = points_of(prior, few.X)
-        joined = np.hstack([*points * np.sqrt(prior.amplitudes)[:, None, None]])
-        chosen = farthest_first(joined, _LANDMARKS)[0]
-        nearest = cdist(joined, joined[chosen]).argmin(axis=1)
-        weights = np.bincount(nearest, few.weights, len(chosen)) * len(self.known) / len(few)
-        process = Process(prior, points[:, chosen], np.zeros(len(chosen)), np.maximum(weights, 1e-9))
-        kernels = tuple(
-            replace(
-                network, kernel=kernel, columns=centres[chosen].T.copy(), weights=np.full(len(chosen), size)
-            )
-            for network, kernel, centres, size in zip(
-                prior.empty_networks(), prior.stand_ins, points, prior.amplitudes * prior.unit**2, strict=True
-            )
-        )
-        inverse = solve_triangular(np.tril(process.factor), np.eye(len(chosen)), lower=True) / prior.unit
-        posterior = Posterior(prior.inputs, kernels, LEVEL_VARIANCE * prior.unit**2, inverse, 0.0)
-        usual = np.quantile(posterior.variance(few.X), 0.95)
-        if len(chosen) == len(few):
-            usual = max(usual, np.median(process.leave_one_out(len(chosen))[1]) * prior.unit**2)
-        return replace(posterior, usual_variance=float(max(usual, 0)))
-
     def _solve_exactly(self, sample: Sample, trust: Trust) -> tuple[Function, HeldOut]:
         # The rows that come last get leave-one-out predictions, so they should be a fair sample.
         prior, trusted = self.prior, trust.weights > 0
         shuffled = np.random.default_rng(0).permutation(len(sample))
         checked = shuffled[(trusted | ~trust.barred)[shuffled]][-_HELD_OUT:]
-        function, process = exact.solve(
-            prior, replace(sample, weights=trust.weights).take(shuffled[trusted[shuffled]])
-        )
+        function, process = exact.solve(prior, sample.weighed(trust.weights, shuffled[trusted[shuffled]]))
         if self._needs_a_basis:
             basis = self._basis(len(self.known), _FEWEST_CENTRES)
             function = Equations.of(basis, self.known).function(self.known, self.outlook)
@@ -127,7 +93,10 @@ class Solver:
         predictions[~used] = drifting.predict(sample.X[checked[~used]])
         z = prior.transform(sample.y[checked[used]])
         errors = z - process.leave_one_out(int(used.sum()))[0]
-        predictions[used] = prior.inverse(z - errors * self._optimism())
+        errors *= self._optimism()
+        if self._is_reshaped:  # the process's errors would be those of another function
+            errors += process.fitted[-len(z) :] - drifting.latent(sample.X[checked[used]]) / prior.unit
+        predictions[used] = prior.inverse(z - errors)
         return self._finished(function, self.known), HeldOut(checked, predictions, ~used)
 
     def _optimism(self) -> float:
@@ -145,8 +114,12 @@ class Solver:
 
     @property
     def _needs_a_basis(self) -> bool:
-        has_stand_ins = self.prior.stand_ins != list(self.prior.kernels)
-        return bool(self.known.task.monotone or self.prior.clock or has_stand_ins)
+        return self._is_reshaped or self.prior.clock is not None
+
+    @property
+    def _is_reshaped(self) -> bool:
+        """Whether the function is held to an order, or has a kernel that another stood in for."""
+        return bool(self.known.task.monotone) or self.prior.stand_ins != list(self.prior.kernels)
 
     @cached_property
     def _part_basis(self) -> Basis:

@@ -48,14 +48,17 @@ class Stream:
             last = self._trusted(np.flatnonzero(self._weights)[-_CONSECUTIVE:])
             self._prior, redundancy = with_quick_drift(self._prior, self._networks(), last)
             self._equations.discount(redundancy)
-        unseen, rows = self._networks(), np.flatnonzero(self._weights)
+        rows, trusted = np.flatnonzero(self._weights), self._known.take(self._known.weights > 0)
+        unseen = self._networks()
+        if trusted.task.monotone:
+            unseen = self._equations.function(trusted, self._outlook)
         if takes_curves:
             products = find_products(unseen, self._trusted(rows[spread_rows(len(rows), _MOST_CURVED)]))
             unseen = replace(unseen, products=products)
         predictions = self._drifting(unseen).predict(self._reserved.X)
         held_out = HeldOut(self._examined[self._is_reserved], predictions, self._reserved.weights == 0)
         self._add_examined(self._is_reserved)
-        function = self._equations.function(self._known.take(self._known.weights > 0), self._outlook)
+        function = self._equations.function(trusted, self._outlook)
         return self._drifting(replace(function, products=unseen.products)), held_out
 
     def _add_examined(self, chosen: Mask) -> None:
@@ -74,8 +77,8 @@ class Stream:
             done += len(stage)
         # A whole block may lie in an outage, so the bound holds only for all of them together.
         spared = others[within_bound(weights[others] > 0, scores[others], self._trust.bound)]
-        spared = np.sort(spared[weights[spared] == 0])
-        weights[spared] = self._equations.add(sample, spared)
+        if len(spared := np.sort(spared[weights[spared] == 0])):
+            weights[spared] = self._equations.add(sample, spared)
 
     def _judge(self, scores: Floats) -> Weigh:
         """Weighs rows by their errors under the fit so far, and writes down their scores."""
@@ -104,4 +107,4 @@ class Stream:
         return with_drift(function, self._prior, self._trusted(np.flatnonzero(self._weights)), self._outlook)
 
     def _trusted(self, rows: Indices) -> Sample:
-        return replace(self._sample, weights=self._weights).take(rows)
+        return self._sample.weighed(self._weights, rows)

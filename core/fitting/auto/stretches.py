@@ -1,4 +1,4 @@
-"""A stretch of rows that jumps away from the curve and back, or holds one value, is a fault.
+"""A stretch of rows that jumps away from the curve and back is a fault.
 
 Its rows vouch for each other, so none stands out alone, and a flexible model would learn them. They give
 themselves away by how they begin and end. A jump that lasts is the new state.
@@ -13,19 +13,15 @@ from scipy.ndimage import median_filter
 from scipy.spatial import KDTree
 
 from rsvr.core.common.arrays import Floats, Indices, Mask, runs, spread_rows
-from rsvr.core.common.scales import error_scale, feature_scales, robust_scale
+from rsvr.core.common.scales import error_scale, feature_scales
 from rsvr.core.fitting.contract import Stretch
-from rsvr.core.fitting.target import resolution
 
 _WINDOWS = (3, 9, 27, 81)
 _LEAST_JUMP = 6.0  # in deviations of the difference between two windows' medians
-_LARGEST_SHARE = 0.4
+LARGEST_SHARE = 0.4
 _MOST_STRETCHES = 6
 _SHORTEST_STATE = 12
-_SHORTEST_SPELL = 5
 _SWITCH, _LEAST_SWITCH = 8.0, 0.2  # of a feature's usual move from row to row, and of its spread
-_FEWEST_CAPPED, _CAP_WIDTH, _CROWDING = 10, 8.0, 4.0
-_CHANCE = 1e-3
 
 
 class Jump(NamedTuple):
@@ -47,7 +43,7 @@ def find_stretches(X: Floats, errors: Floats, jumps: list[Jump]) -> tuple[list[S
     while jumps:
         (first, size), *jumps = jumps
         end, back = jumps[0] if jumps else (count, 0.0)
-        if 1 / 3 < -back / size < 3 and end - first <= _LARGEST_SHARE * count:
+        if 1 / 3 < -back / size < 3 and end - first <= LARGEST_SHARE * count:
             stretches.append(Stretch(np.arange(first, end), min(size, -back, key=abs)))
             jumps = jumps[1:]
         elif count - first < shortest:
@@ -62,7 +58,7 @@ def find_stretches(X: Floats, errors: Floats, jumps: list[Jump]) -> tuple[list[S
         # Rows that climb on, far past their jump, are a peak.
         if len(rows) >= 3 and np.median(errors[rows]) / jump < 2 and not _is_a_setting(X, rows)
     ]
-    if len(stretches + states) > _MOST_STRETCHES or rows_of(stretches, count).mean() > _LARGEST_SHARE:
+    if len(stretches + states) > _MOST_STRETCHES or rows_of(stretches, count).mean() > LARGEST_SHARE:
         return [], []  # they are a pattern of the process
     return stretches, states
 
@@ -97,34 +93,6 @@ def median_steps(values: Floats, window: int) -> tuple[Floats, float]:
     steps = medians[window:] - medians[:-window]
     is_long = len(values) >= 10 * window  # in fewer rows, jumps would set the usual size
     return steps, error_scale(steps) if is_long else 0.0
-
-
-def find_caps(y: Floats, predictions: Floats, known: Mask) -> list[Stretch]:
-    """Rows that crowd on one value, among the others, though the prediction lies far to one side of it.
-
-    They need not follow each other: a turbine is curtailed now and then, and a table may be shuffled.
-    """
-    numbers, y, errors = np.flatnonzero(~known), y[~known], (y - predictions)[~known]
-    ordered, least = np.sort(y), max(_FEWEST_CAPPED, len(y) // 50)
-    low, high = np.quantile(predictions, [0.05, 0.95])
-    widths = np.where(
-        (low < ordered) & (ordered < high),
-        np.r_[ordered[least - 1 :], [np.inf] * (least - 1)][: len(y)] - ordered,
-        np.inf,
-    )
-    if not np.isfinite(width := widths.min()):
-        return []
-    value = ordered[widths.argmin()] + width / 2
-    distances, near = np.abs(y - value), _CAP_WIDTH * width
-    rows = np.flatnonzero(distances <= near)
-    # The others nearest in value show how dense the targets are there, and how well they are predicted.
-    others = np.argsort(distances, kind="stable")[len(rows) : 2 * len(rows)]
-    if not len(others) or distances[others].max() < _CROWDING * max(near, resolution(y)):
-        return []
-    usual, side = np.median(np.abs(errors[others])), np.sign(np.median(errors[rows]))
-    is_amiss = np.median(side * errors[rows]) > 3 * usual
-    rows = np.flatnonzero(distances <= 2 * near)  # with the tails of the cap's own noise
-    return [Stretch(numbers[rows[side * errors[rows] > usual]])] if is_amiss else []
 
 
 def find_jumps(values: Floats, spread: float, step: float) -> list[Jump]:
@@ -165,27 +133,6 @@ def _is_a_step(sides: Floats, strays: Floats, size: float, noise: float) -> bool
         and abs(np.median(sides[1, :near]) - np.median(sides[0, -near:]) - size) < abs(size) / 2.5
         and strays.sum() < np.abs(slope - np.median(slope)).sum()
     )
-
-
-def find_spells(y: Floats, step: float) -> list[Stretch]:
-    """Runs of one value that are far too long for how often this target, or that value, repeats."""
-    repeats = y[1:] == y[:-1]
-    long = [(first, end + 1) for first, end in runs(repeats) if end + 1 - first >= _SHORTEST_SPELL]
-    changes = np.abs(np.diff(y))[~repeats]
-    if not len(changes):
-        return []
-    spells = []
-    for first, end in sorted(long, key=lambda ends: ends[0] - ends[1])[: 4 * _MOST_STRETCHES]:
-        others = np.r_[: max(first - 1, 0), end : len(repeats)]
-        again = repeats[others]
-        own = again[y[others] == y[first]]
-        chance = max((again.sum() + 1) / (len(again) + 2), own.sum() / (len(own) + 1))
-        leap = np.abs(y[[max(first - 1, 0), min(end, len(y) - 1)]] - y[first]).max()
-        # A curve may also come to rest on a floor or a cap, which it does with no leap.
-        gentle = min(5 * np.median(changes), robust_scale(y)) if y[first] in (y.min(), y.max()) else 0
-        if len(y) * chance ** (end - first - 1) < _CHANCE and leap > max(gentle, 2 * step):
-            spells.append(Stretch(np.arange(first, end)))
-    return spells if rows_of(spells, len(y)).mean() <= _LARGEST_SHARE else []
 
 
 def _is_a_setting(X: Floats, rows: Indices) -> bool:

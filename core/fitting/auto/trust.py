@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import median_filter
 
-from rsvr.core.common.arrays import Floats, Indices, Mask, spread_rows
+from rsvr.core.common.arrays import Floats, Indices, Mask, rises_and_falls, spread_rows
 from rsvr.core.fitting.auto.basis import Basis
 from rsvr.core.fitting.auto.equations import Equations
 from rsvr.core.fitting.auto.placement import points_of
@@ -79,6 +79,7 @@ class Trust:
         largest = _STRICT_SCORE * np.sqrt(1 + _FEW_ROWS / len(sample)) if strictly else np.inf
         trusted = (doubt <= 0.5) & (np.abs(noise.mixture.standardised(scores)) <= largest) & ~stranded
         trusted = within_bound(trusted & ~rows_of(stretches, len(sample)), scores, self.bound)
+        stretches = [each for each in stretches if trusted[each.rows].mean() < 0.5]  # the bound comes first
         factors = noise.level(rows.X, rows.predictions)
         weights = sample.weights * trusted * precisions(factors, factors[trusted])
         levels = factors * rows.expected
@@ -142,9 +143,8 @@ def sentinels(y: Floats, sound: Mask) -> Mask:
 
 def ordered_columns(sample: Sample) -> Indices:
     """The features that rise or fall from each row to the next, as a count or a year does."""
-    steps = np.diff(sample.X[:, sample.features], axis=0)
-    rising, falling = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    is_ordered = (np.minimum(rising, falling) == 0) & (rising + falling > len(steps) / 2)
+    rising, falling = rises_and_falls(sample.X[:, sample.features])
+    is_ordered = (np.minimum(rising, falling) == 0) & (rising + falling > (len(sample) - 1) / 2)
     return np.asarray(sample.features[is_ordered])
 
 

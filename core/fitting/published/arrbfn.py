@@ -15,6 +15,7 @@ from itertools import count
 import numpy as np
 
 from rsvr.core.common.arrays import Floats
+from rsvr.core.common.elementary import decay
 from rsvr.core.common.errors import InputError
 from rsvr.core.common.jit import jit
 from rsvr.core.common.parallel import blocks, parallel_map
@@ -26,7 +27,6 @@ from rsvr.core.fitting.published.refinement import fit_and_refine
 from rsvr.core.fitting.published.reweighting import KNEE, Step, reweighted_steps
 from rsvr.core.fitting.published.ridge import Ridge
 from rsvr.core.fitting.published.start import Epochs, Start
-from rsvr.core.model.kernels import decay
 from rsvr.core.model.network import Network
 
 _WEIGHT, _WIDTH, _CENTRE = 0, 1, slice(2, None)

@@ -7,7 +7,7 @@ import pytest
 
 from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.features.column_options import ColumnOptions
-from rsvr.core.features.dataset import prepare
+from rsvr.core.features.preparing import prepare
 from rsvr.core.tables import Limits, read_table, table_from_array, table_from_columns
 
 RANDOM = np.random.default_rng(0)

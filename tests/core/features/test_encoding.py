@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.features.column_options import ColumnOptions
-from rsvr.core.features.dataset import prepare
 from rsvr.core.features.encoding import Encoding
+from rsvr.core.features.preparing import prepare
 from rsvr.core.tables import (
     read_table,
     table_from_array,

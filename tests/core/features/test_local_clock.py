@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from rsvr.core.features.column_options import ColumnOptions
-from rsvr.core.features.dataset import prepare
+from rsvr.core.features.preparing import prepare
 from rsvr.core.formats.onnx import to_onnx
 from rsvr.core.options import FitOptions
 from rsvr.core.tables import read_table, table_from_columns, table_from_frame

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rsvr.core.features.column_options import ColumnOptions
-from rsvr.core.features.dataset import prepare
+from rsvr.core.features.preparing import prepare
 from rsvr.core.features.sentinels import find_sentinels
 from rsvr.core.tables import table_from_columns
 

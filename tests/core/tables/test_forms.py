@@ -10,7 +10,7 @@ import pytest
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.features.column_options import ColumnOptions
-from rsvr.core.features.dataset import prepare
+from rsvr.core.features.preparing import prepare
 from rsvr.core.tables import ReadOptions, Table, read_table
 
 CLEAN = "x,site,y\n1.5,Oslo,10\n2.5,Zürich,20.25\n-3,Oslo,1200.5\n4,Zürich,40\n5.25,Oslo,-50\n"

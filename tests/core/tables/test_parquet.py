@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from rsvr.core.features.column_options import ColumnOptions
-from rsvr.core.features.dataset import prepare
+from rsvr.core.features.preparing import prepare
 from rsvr.core.tables import read_table
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.features.column_options import ColumnOptions
-from rsvr.core.features.dataset import prepare
+from rsvr.core.features.preparing import prepare
 from rsvr.core.tables import read_table, table_from_columns, write_csv
 
 seeded = settings(

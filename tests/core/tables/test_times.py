@@ -8,7 +8,7 @@ import pytest
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.features.column_options import ColumnOptions
-from rsvr.core.features.dataset import prepare
+from rsvr.core.features.preparing import prepare
 from rsvr.core.tables import table_from_columns
 
 

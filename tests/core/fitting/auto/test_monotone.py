@@ -61,3 +61,13 @@ def test_a_shape_that_cannot_be_is_refused(options, words):
     with pytest.raises(InputError, match="low bound"):
         RobustSVR(bounds=(2, 1)).fit([[0], [1]], [0, 1])
     assert "monotone" not in SVR().get_params()
+
+
+@pytest.mark.parametrize("options", [{"monotone": {"x0": "up"}}, {"kernel": "tanh"}, {"kernel": "bspline"}])
+def test_the_errors_are_those_of_the_function_that_is_served(options):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 10, (1300, 1))
+    y = np.sin(X[:, 0]) + rng.normal(0, 0.1, 1300)
+    model = RobustSVR(**options).fit(pd.DataFrame(X[:300], columns=["x0"]), y[:300])
+    errors = model.predict(pd.DataFrame(X[300:], columns=["x0"])) - y[300:]
+    assert model.metrics_.model.median_error == pytest.approx(np.median(np.abs(errors)), rel=0.25)

@@ -171,3 +171,13 @@ def test_an_outage_on_the_only_saturday_is_not_a_weekly_habit():
     model = fitted(time=time, load=load, y=np.where(is_out, 0.5, 2 + load**1.5 + rng.normal(0, 0.3, 1000)))
     assert model.outliers_[is_out].all()
     assert at(model, time=[pd.Timestamp("2024-01-13 12:00")], load=[4.0]) == pytest.approx(10, abs=0.5)
+
+
+def test_copies_are_found_beside_a_category_of_many_levels():
+    rng = np.random.default_rng(0)
+    site, x = rng.integers(60, size=200), rng.uniform(size=200)
+    y = x + rng.normal(0, 0.5, 60)[site] + rng.normal(0, 0.5, 200)
+    table = pd.DataFrame({"shop": [f"shop {number}" for number in site], "x": x, "y": y})
+    once, twice = (RobustSVR().fit(pd.concat([table] * copies), "y") for copies in (1, 2))
+    assert twice.predict(table) == pytest.approx(once.predict(table))
+    assert twice.metrics_.model.median_error == pytest.approx(once.metrics_.model.median_error)

@@ -111,6 +111,11 @@ def test_the_sound_top_of_a_skewed_target_is_not_abandoned(method):
     assert ratios_by_epoch(method, skewed)[-1] < 0.5
 
 
+@each_refinement
+def test_wrong_rows_that_the_fit_cannot_check_do_not_vouch_for_each_other(method):
+    assert ratios_by_epoch(method, curve("ridge", "offset", 300, 0.03, seed=8))[-1] < 0.5
+
+
 def test_rsvr_distrusts_no_more_rows_than_its_outlier_fraction():
     case = curve("line", "offset", 200, 0.05, seed=2)
     assert ratios_by_epoch(rsvr, case, outlier_fraction=0.3)[-1] < 0.5

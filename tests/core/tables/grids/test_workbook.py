@@ -8,7 +8,7 @@ import xlwt
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.features.column_options import ColumnOptions
-from rsvr.core.features.dataset import prepare
+from rsvr.core.features.preparing import prepare
 from rsvr.core.tables import ReadOptions, read_table
 
 ROWS = [["x", "y"], *([i, i * i] for i in range(12))]
