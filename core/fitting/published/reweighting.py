@@ -29,6 +29,7 @@ _FEWEST_ROWS = 10
 _TRIAL_EPOCHS, _WARM_UP_EPOCHS, _MOST_EPOCHS = 3, 4, 10
 _TRIMMINGS, _UNTRIMMED = 3, 0.7  # a share of the rows
 _DISSENT = 3.0  # deviance for each row that only the SVR trusts, or it would pay to give up a real peak
+_ABANDONED = 30.0  # more, if none of its neighbours is trusted either: it may lie on a real plateau
 _SETTLED = 0.1  # noise levels, by which an epoch moves the fit
 _LEAST_NOISE, _HIGHEST_LOCAL_KNEE = 1e-4, 0.4  # spreads of the target
 _LIKE_ROWS = 17
@@ -70,7 +71,7 @@ def reweighted_steps(start: Start, trust: Trust) -> Iterator[Step]:
     runs = [_epochs(refitter, neighbours, trust, trusted) for trusted in beginnings]
 
     previous: Floats = np.zeros(len(at_start))
-    for epoch, (fit, trusted) in enumerate(_most_probable(runs, at_start), 1):
+    for epoch, (fit, trusted) in enumerate(_most_probable(runs, at_start, neighbours), 1):
         length = _step_length(start.errors, fit.held_out, trusted, at_start, refitter.row_weights)
         length *= min(epoch / _WARM_UP_EPOCHS, 1)  # the first epochs distrust some sound rows
         yield Step(refitter.space.network(length * fit.move), start.errors - length * fit.change, length, fit)
@@ -83,14 +84,19 @@ def _agree(*trusts: Floats) -> bool:
     return bool(np.ptp(trusts, axis=0).max() < 0.5)
 
 
-def _most_probable(runs: list[_Run], at_start: Floats) -> _Run:
+def _most_probable(runs: list[_Run], at_start: Floats, neighbours: Indices) -> _Run:
     """They go side by side for a few epochs, or until they trust the same rows."""
     trials = []
     for epochs in islice(zip(*runs, strict=True), _TRIAL_EPOCHS):
         trials.append(epochs)
         if _agree(*(trusted for _, trusted in epochs)):
             break
-    best = np.argmin([fit.deviance + _DISSENT * at_start @ (1 - trusted) for fit, trusted in trials[-1]])
+
+    def dissent(trusted: Floats) -> float:
+        prices = _DISSENT + _ABANDONED * (1 - trusted[neighbours].max(axis=1))
+        return float(at_start * (1 - trusted) @ prices)
+
+    best = np.argmin([fit.deviance + dissent(trusted) for fit, trusted in trials[-1]])
     return chain((epochs[best] for epochs in trials), runs[best])
 
 

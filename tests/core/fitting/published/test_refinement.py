@@ -116,6 +116,16 @@ def test_wrong_rows_that_the_fit_cannot_check_do_not_vouch_for_each_other(method
     assert ratios_by_epoch(method, curve("ridge", "offset", 300, 0.03, seed=8))[-1] < 0.5
 
 
+@each_refinement
+@pytest.mark.parametrize("seed", [1, 28])
+def test_a_plateau_with_few_rows_is_not_given_up(method, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.beta(1.3, 3, (80, 1))
+    y = (X[:, 0] > 0.5) + rng.normal(0, 0.015, 80) + (rng.random(80) < 0.25) * rng.uniform(0.4, 1.8, 80)
+    fit = method.fit(Sample(X, y, np.ones(80)), Params())
+    assert np.median(fit.function.predict(X[X[:, 0] > 0.55])) == pytest.approx(1, abs=0.3)
+
+
 def test_rsvr_distrusts_no_more_rows_than_its_outlier_fraction():
     case = curve("line", "offset", 200, 0.05, seed=2)
     assert ratios_by_epoch(rsvr, case, outlier_fraction=0.3)[-1] < 0.5
