@@ -15,6 +15,7 @@ from rsvr.core.common.scales import target_scale
 from rsvr.core.features.dataset import Dataset
 from rsvr.core.features.encoding import Encoded, Encoding
 from rsvr.core.features.preparing import prepare
+from rsvr.core.features.timeline import Order
 from rsvr.core.fitting import auto, findings
 from rsvr.core.fitting.contract import Sample, Task
 from rsvr.core.fitting.copies import originals
@@ -80,7 +81,8 @@ class Training:
         params, task = _checked(whole, options)
         self._rows_used = len(whole.y)
         self._target_mean = float(_tamed(whole.y).mean())
-        self._dataset = dataset = _without_copies(_in_order(whole, task), adds_weights=bool(params.given))
+        dataset = _without_copies(_in_order(whole, task), adds_weights=bool(params.given))
+        self._dataset = dataset = dataset.expecting_new_levels()
         self.encoding = dataset.encoding
         sample = Sample(dataset.X, _tamed(dataset.y), dataset.weights, task)
         self._test = None if test is None else _test_rows(dataset.encoding, test)
@@ -165,10 +167,10 @@ def _checked(dataset: Dataset, options: FitOptions) -> tuple[Params, Task]:
 
 
 def _in_order(dataset: Dataset, task: Task) -> Dataset:
-    """Of time, and machine by machine, unless X has the time and not the machine: then they share a clock."""
+    """By machine and time. The fit's clock must not run backwards, so it is X that has the say."""
     order = dataset.order
-    if task.time is not None and task.series is None:
-        order = order._replace(series=None)
+    if task.time is not None:
+        order = Order(dataset.X[:, task.time], None if task.series is None else order.series)
     return dataset if order.times is None else dataset.take(order.sorting(len(dataset.y)))
 
 
@@ -182,7 +184,10 @@ def _without_copies(dataset: Dataset, adds_weights: bool) -> Dataset:
     counts = 1 if adds_weights else np.bincount(stand_ins)[kept]
     weights = np.bincount(stand_ins, dataset.weights)[kept] / counts
     note = f"{len(dataset.y) - len(kept):,} rows only repeat other rows, so they were not counted again."
-    return replace(dataset.take(kept).described_anew(), weights=weights, warnings=[*dataset.warnings, note])
+    in_table = np.arange(dataset.rows_read)
+    in_table[dataset.rows] = dataset.rows[stand_ins]
+    distinct = dataset.take(kept).described_anew()
+    return replace(distinct, weights=weights, warnings=[*dataset.warnings, note], originals=in_table)
 
 
 def _stages(progress: Progress, rows: int) -> list[Progress]:

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from rsvr.core.common.arrays import Floats, Indices, Mask
+from rsvr.core.common.arrays import Floats, Indices
 from rsvr.core.common.folds import shuffled_folds
 from rsvr.core.common.scales import target_scale
 
@@ -32,14 +32,6 @@ def compact(positions: Indices, levels: int, y: Floats) -> tuple[Floats, Floats]
         effects = _effects(np.delete(positions, fold), np.delete(scores, fold), levels, prior)
         held_out[fold] = effects[positions[fold]]
     return np.column_stack([_effects(positions, scores, levels, prior), np.log1p(counts)]), held_out
-
-
-def effects_among(positions: Indices, levels: int, y: Floats, fitted: Mask) -> tuple[Floats, Mask]:
-    """Each level's effect in the `fitted` rows, on the scale of `compact`; and whether they have it."""
-    scores = _tamed(y)
-    prior = _prior_rows(positions, np.bincount(positions, minlength=levels + 1), scores)
-    is_seen = np.bincount(positions[fitted], minlength=levels + 1) > 0
-    return _effects(positions[fitted], scores[fitted], levels, prior), is_seen
 
 
 def _tamed(y: Floats) -> Floats:

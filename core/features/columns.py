@@ -175,6 +175,7 @@ class CategoryColumn(_Column):
     kind: Literal["category"] = "category"
     levels: list[str]  # the empty text is the level of missing cells
     vectors: list[list[float]]
+    renews: bool = False  # a log's levels do not come back, as batches do not, so a new one is no surprise
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -203,7 +204,7 @@ class CategoryColumn(_Column):
         return self._lookup.position(cell)
 
     def unseen(self, values: Floats) -> Mask:
-        return np.equal(values, len(self.levels))
+        return np.equal(values, -1 if self.renews else len(self.levels))
 
     def expand(self, values: Floats) -> list[Floats]:
         return list(self._lookup.vectors[values.astype(np.int64)].T)

@@ -1,12 +1,14 @@
 """A training table, as the arrays that a method fits."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices, Mask
-from rsvr.core.features.categories import compact, effects_among
+from rsvr.core.common.folds import earlier_origins
+from rsvr.core.features.categories import compact
 from rsvr.core.features.columns import CategoryColumn
 from rsvr.core.features.encoding import Encoding
 from rsvr.core.features.timeline import Order
@@ -26,6 +28,7 @@ class Dataset:
     groups: Indices | None
     warnings: list[str]
     levels: dict[str, Indices]  # each row's, for the categories that are described by their targets
+    originals: Indices | None = None  # if rows were dropped as copies: each table row's stand-in, or itself
 
     def take(self, rows: Indices) -> "Dataset":
         def some(values: Any) -> Any:
@@ -44,31 +47,37 @@ class Dataset:
         return X
 
     def as_new(self, rows: Indices, fitted: Mask) -> Floats:
-        """X of these rows, as a model that knew only the `fitted` ones would encode them."""
+        """X of these rows, less the descriptions of levels that the `fitted` ones lack."""
         X = self.X[rows]
-        for column, first, positions in self._described:
-            effects, is_seen = effects_among(positions, len(column.levels), self.y, fitted)
-            X[:, first] = effects[positions[rows]]
-            X[:, first + 1] *= is_seen[positions[rows]]
+        for _, first, positions in self._described:
+            X[_are_new(positions, rows, fitted), first : first + 2] = 0
         return X
-
-    def has_new_level(self, X: Floats) -> Mask:
-        """For rows from `as_new`: whether one of those categories has a level that the model lacked."""
-        return np.asarray((X[:, [first + 1 for _, first, _ in self._described]] == 0).any(axis=1))
 
     def described_anew(self) -> "Dataset":
         """With its categories described by its own rows, once others have been dropped."""
-        X, columns = self.X.copy(), {column.name: column for column in self.encoding.columns}
+        X, dataset = self.X.copy(), self
         for column, first, positions in self._described:
             vectors = np.array(column.vectors)
             vectors[:, :2], X[:, first] = compact(positions, len(column.levels), self.y)
             X[:, first + 1] = vectors[positions, 1]
-            columns[column.name] = CategoryColumn(
-                name=column.name, levels=column.levels, vectors=vectors.tolist()
-            )
+            dataset = dataset._with(column, vectors=vectors.tolist())
+        return replace(dataset, X=X)
+
+    def expecting_new_levels(self) -> "Dataset":
+        """Of each category that is new in most later rows of a log. Their errors will have measured that."""
+        dataset, times = self, self.order.times
+        origins = earlier_origins(times) if self.levels and times is not None else []
+        for (column, _, positions), (past, later) in product(self._described, origins[:1]):
+            if column.name != self.encoding.timeline.group and _are_new(positions, later, past).mean() > 0.5:
+                dataset = dataset._with(column, renews=True)
+        return dataset
+
+    def _with(self, column: CategoryColumn, **changes: Any) -> "Dataset":
+        """Built afresh, since a copy would keep what the old ones have cached."""
+        changed = CategoryColumn(**column.model_dump() | changes)
+        columns = [changed if each.name == column.name else each for each in self.encoding.columns]
         fields = {name: getattr(self.encoding, name) for name in Encoding.model_fields}
-        encoding = Encoding(**fields | {"columns": [*columns.values()]})
-        return replace(self, encoding=encoding, X=X)
+        return replace(self, encoding=Encoding(**fields | {"columns": columns}))
 
     @property
     def _described(self) -> list[tuple[CategoryColumn, int, Indices]]:
@@ -78,3 +87,7 @@ class Dataset:
             for column in self.encoding.columns
             if column.name in self.levels and column.kind == "category"
         ]
+
+
+def _are_new(positions: Indices, rows: Indices, fitted: Mask) -> Mask:
+    return np.isin(positions[rows], positions[fitted], invert=True)

@@ -94,6 +94,12 @@ class Encoding(BaseModel):
         """The columns of X that follow from the log's time, which new rows are bound to differ in."""
         return np.concatenate([self.places(self.timeline.time), self.places(self.timeline.time_of_day)])
 
+    @cached_property
+    def date_and_time(self) -> tuple[int, int] | None:
+        """Where a log has them apart, their first columns of X. The time is then added to the date."""
+        dates, times = self.places(self.timeline.time), self.places(self.timeline.time_of_day)
+        return (int(dates[0]), int(times[0])) if len(dates) and len(times) else None
+
     def order(self, table: Table, lenient: bool = False) -> Order:
         """A column that is no feature may be missing from the table."""
         timeline = self.timeline
@@ -134,7 +140,7 @@ class Encoding(BaseModel):
                 each = np.array(plain, dtype=np.float64)
                 parts += column.expand(each)
                 unseen |= column.unseen(each)
-        return Encoded(np.ascontiguousarray(np.array(parts).T), unseen)
+        return self._completed(np.ascontiguousarray(np.array(parts).T), unseen)
 
     def _read_plain(self, cells: Mapping[str, Sequence[Any]], source: Source) -> list[list[Any]] | None:
         """None if a table of these cells could be refused, or could be read in another way."""
@@ -230,6 +236,12 @@ class Encoding(BaseModel):
                 unseen[block] |= column.unseen(each[block])
 
         list(map_if_long(fill, blocks(len(X), max(_BLOCK_CELLS // self.width, 256)), len(X)))
+        return self._completed(X, unseen)
+
+    def _completed(self, X: Floats, unseen: Mask) -> Encoded:
+        if self.date_and_time:
+            date, time = self.date_and_time
+            X[:, date] += X[:, time]
         return Encoded(X, unseen)
 
 

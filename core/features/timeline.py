@@ -18,11 +18,12 @@ from rsvr.core.tables.times import DAY
 
 _MACHINE = re.compile(
     r"(.*[\W_])?(machine|unit|device|sensor|meter|turbine|inverter|pump|station|site|asset|building|store)"
-    r"[\W_]?(id|no|nr|number|name|key)?",
+    r"[\W_]?(?P<label>id|no|nr|number|name|key)?",
     re.IGNORECASE,
 )
 _FEWEST_STAMPS = 8  # of a log, and of each of its machines
 _NEARLY_ALL = 0.95
+_MOST_UNLABELLED = 10
 
 
 class Timeline(BaseModel):
@@ -150,17 +151,21 @@ def _find_series(times: Floats, findings: Mapping[str, Finding]) -> str | None:
     are_shared = _NEARLY_ALL * len(times) > 1.25 * len(stamps)
     named, telling = [], []
     for name, finding in findings.items():
-        is_named = _MACHINE.fullmatch(name) is not None
-        if finding.column.kind == "category" or (is_named and finding.column.kind == "number"):
-            levels = np.unique(finding.values)
-            if 1 < len(levels) <= len(times) / _FEWEST_STAMPS:
-                named += [name] * is_named
-                if are_shared:
-                    # As floats, since numpy hashes whole numbers, which is far slower than its sort.
-                    moments, machines = stamps.searchsorted(times), levels.searchsorted(finding.values)
-                    pairs = moments * float(len(levels)) + machines
-                    telling += [name] * (len(np.unique(pairs)) > _NEARLY_ALL * len(times))
-    return next(iter([name for name in telling if name in named] + telling + named), None)
+        match, is_number = _MACHINE.fullmatch(name), finding.column.kind == "number"
+        if not (finding.column.kind == "category" or (match and is_number)):
+            continue
+        levels = np.unique(finding.values)
+        if not 1 < len(levels) <= len(times) / _FEWEST_STAMPS or (levels % 1 > 0).any():
+            continue
+        # Many numbers under a name such as temp_sensor are readings.
+        if match and (not is_number or match["label"] or len(levels) <= _MOST_UNLABELLED):
+            named.append(name)
+        if are_shared:
+            # As floats, since numpy hashes whole numbers, which is far slower than its sort.
+            pairs = stamps.searchsorted(times) * float(len(levels)) + levels.searchsorted(finding.values)
+            if len(np.unique(pairs)) > _NEARLY_ALL * len(times):
+                telling.append((name not in named, len(levels), name))
+    return min(telling)[-1] if telling else next(iter(named), None)
 
 
 def _numbered(finding: Finding) -> Finding:

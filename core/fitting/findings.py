@@ -23,7 +23,7 @@ def stretches(dataset: Dataset, fit: Fit) -> list[str]:
     for rows, jump in listed[:_MOST_LISTED]:
         numbers, y = dataset.rows[rows], dataset.y[rows]
         which = f"Rows {numbers.min()} to {numbers.max()}"
-        if np.ptp(numbers) >= 2 * len(rows):
+        if np.ptp(numbers) >= len(rows):
             which = f"{count(len(rows), 'row')} from row {numbers.min()} to row {numbers.max()}"
         why = "jumps away from the curve there" if jump else f"is held at about {np.median(y):.4g} there"
         notes.append(
@@ -38,7 +38,7 @@ def stretches(dataset: Dataset, fit: Fit) -> list[str]:
 def hindsight(dataset: Dataset, sample: Sample, fit: Fit) -> Hindsight:
     """A lasting shift that the model follows is an event too. Its excess is over the state before it."""
     if fit.insight is None:
-        return Hindsight()
+        return Hindsight(originals=dataset.originals)
     time, breaks, states = sample.task.time, fit.insight.breaks, []
     for own in sample.series if time is not None else ():
         firsts = np.flatnonzero(np.isin(own, breaks))
@@ -47,7 +47,7 @@ def hindsight(dataset: Dataset, sample: Sample, fit: Fit) -> Hindsight:
             before[:, time] = sample.X[max(rows[0] - 1, 0), time]
             excess = fit.function.predict(sample.X[rows]) - fit.function.predict(before)
             states.append((dataset.rows[rows], excess))
-    return Hindsight([dataset.rows[rows] for rows, _ in fit.insight.set_aside], states)
+    return Hindsight([dataset.rows[rows] for rows, _ in fit.insight.set_aside], states, dataset.originals)
 
 
 def flagged_share(verdicts: Verdicts, usual: Bounds) -> float | None:

@@ -8,11 +8,10 @@ from rsvr.core.common.arrays import Floats, Indices
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.fitting.trials import Trial
 from rsvr.core.model.curve import Curve
-from rsvr.core.model.drift import Drift
+from rsvr.core.model.drift import Clock, Drift
 
 _LONG_GAP = 6.0  # in usual steps
 _MOST_GAPS = 1000
-_FARTHEST = 1e6  # in spans of the log
 _BINS, _KNOTS = 4, 24
 _MOST_CHANGES = 10_000
 _GROWTH_KEPT, _STEEPEST, _BEYOND = 0.7, 2.0, 3.0
@@ -47,16 +46,24 @@ def growth_of(
     return Growth(horizons, measured, _with_past_drift(measured, usual, past, times, sample.series))
 
 
-def horizons_of(times: Floats) -> Curve:
-    """For each time, how far it is from these. In the short gaps of a running log, it is 0."""
-    moments = np.unique(times)
-    steps, far = np.diff(moments), _FARTHEST * (np.ptp(moments) or 1)
+def horizons_of(sample: Sample, clock: Clock | None) -> Curve:
+    """For each place on the clock, how far it is from that machine's rows."""
+    if clock is None:
+        return Curve(np.ones(1), np.ones(1))
+    places, far = clock(sample.X), 0.45 * clock.stride  # short of the next machine's
+    knots, heights = np.hstack([_distances(np.unique(places[rows]), far) for rows in sample.series])
+    return Curve(knots, heights)
+
+
+def _distances(moments: Floats, far: float) -> Floats:
+    """Knots and heights, out to `far` on each side. In the short gaps of a running log, the height is 0."""
+    steps = np.diff(moments)
     gaps = np.flatnonzero(steps > _LONG_GAP * (np.median(steps) if len(steps) else 0))
     gaps = np.sort(gaps[np.argsort(-steps[gaps])[:_MOST_GAPS]])
     tents = np.c_[moments[gaps], moments[gaps] + steps[gaps] / 2, moments[gaps + 1]].ravel()
     heights = np.outer(steps[gaps] / 2, [0, 1, 0]).ravel()
     knots = np.r_[moments[0] - far, moments[0], tents, moments[-1], moments[-1] + far]
-    return Curve(knots, np.r_[far, 0, heights, 0, far])
+    return np.array([knots, np.r_[far, 0, heights, 0, far]])
 
 
 def _measured(errors: Floats, horizons: Floats, sequences: list[Indices]) -> Curve:

@@ -16,6 +16,7 @@ from rsvr.core.fitting.persistence import persistence_of, with_either_bias
 from rsvr.core.fitting.residuals import Residuals
 from rsvr.core.fitting.trials import Trial, Trials
 from rsvr.core.fitting.untimed import order_matters, runs_in_order
+from rsvr.core.model.drift import Clock
 from rsvr.core.model.events import Persistence
 from rsvr.core.model.judge import Forecast, Judge, Strangers, Weighed, Widening, weigh
 from rsvr.core.model.link import Link
@@ -102,10 +103,7 @@ class Judging:
         posterior, y = insight.posterior if insight else None, self.trials.sample.y[near.rows]
         spread = max(robust_scale(self.link.transform(each)) for each in (y, near.predictions))
         per_remoteness = 0.0 if posterior else _WIDENING * spread
-        unseen = _UNSEEN * spread
-        if self.later and self.dataset.has_new_level(self.later.splits[-1].X).mean() > 0.5:
-            unseen = self._noises["later_rows"].level.typical  # as in a log of batches, where it was measured
-        return Widening(posterior, per_remoteness, unseen, unseen)
+        return Widening(posterior, per_remoteness, _UNSEEN * spread, _UNSEEN * spread)
 
     def _persistence(self) -> Persistence:
         trial = self.other_groups or self.later or self.near
@@ -118,9 +116,10 @@ class Judging:
     def _forecast(self) -> Forecast | None:
         if self._growth is None:
             return None
-        time, X = self.trials.sample.task.time, self.trials.sample.X
-        horizon = horizons_of(self._times if time is None else X[:, time])
-        return Forecast(self._noises["later_rows"], time, horizon, self._growth.served)
+        sample, clock = self.trials.sample, None
+        if (time := sample.task.time) is not None:
+            clock = Clock.around(sample.X[:, time], time, sample.task.series)
+        return Forecast(self._noises["later_rows"], clock, horizons_of(sample, clock), self._growth.served)
 
     def _strangers(self) -> Strangers | None:
         if self.other_groups is None:

@@ -77,7 +77,7 @@ class Trials:
     sample: Sample
     fit: Fit
     as_new: Callable[[Indices, Mask], Floats]
-    """X of some rows, as a model of the marked ones would encode them."""
+    """X of some rows, for a model that has seen only the marked ones."""
 
     def shuffled(self, progress: Progress = silent) -> Trial:
         """From fits that begin afresh, so that nothing of the held-out rows reaches them."""

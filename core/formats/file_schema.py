@@ -127,7 +127,7 @@ _PERSISTENCE = Record(
     threshold=_SCORE,
 )
 _FORECAST = Record(
-    "forecast", Forecast, noise=_NOISE, time=Nullable(_INDEX), horizon=_curve(_PLACES), growth=_FACTOR_CURVE
+    "forecast", Forecast, noise=_NOISE, clock=Nullable(_CLOCK), horizon=_curve(_PLACES), growth=_FACTOR_CURVE
 )
 _JUDGE = Record(
     "judge",

@@ -38,6 +38,9 @@ def to_onnx(model: Model) -> bytes:
     graph = Graph(features)
     parts = [part for column in model.encoding.columns for part in _encode(graph, column)]
     X = graph.op("Concat", *parts, axis=1)
+    if model.encoding.date_and_time:
+        date, time = model.encoding.date_and_time
+        X += _columns(X, [time]) * (np.arange(model.encoding.width) == date).astype(float)
     return bytes(graph.model(OUTPUT, _function(X, model.function)).SerializeToString())
 
 

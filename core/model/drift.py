@@ -8,6 +8,8 @@ from rsvr.core.common.arrays import Floats
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.network import FARTHEST
 
+_FORGETTING = 10  # spans of the log, after which the slowest drift has faded
+
 
 @dataclass(frozen=True)
 class Clock:
@@ -23,6 +25,15 @@ class Clock:
     def __post_init__(self) -> None:
         if not self.first < self.last:
             raise ValueError("the clock does not run")
+
+    @classmethod
+    def around(cls, times: Floats, time: int, series: int | None) -> "Clock":
+        margin = _FORGETTING * float(np.ptp(times) or 1)
+        return cls(time, series, times.min() - margin, times.max() + margin)
+
+    @property
+    def columns(self) -> list[int]:
+        return [self.time] if self.series is None else [self.time, self.series]
 
     @property
     def stride(self) -> float:

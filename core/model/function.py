@@ -42,7 +42,7 @@ class Function:
         if not {len(each) for each in self.products} <= {1, 2}:
             raise ValueError("a product is not of one curve or two")
         clock = self.drift and self.drift.clock
-        if clock and not all(0 <= column < self.inputs.width for column in (clock.time, clock.series or 0)):
+        if clock and not all(0 <= column < self.inputs.width for column in clock.columns):
             raise ValueError("the clock is not among the features")
         if self.bounds[0] > self.bounds[1]:
             raise ValueError("the bounds are not in order")

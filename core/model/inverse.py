@@ -72,7 +72,7 @@ def _training_range(scorer: Scorer) -> tuple[float, float]:
     domain, forecast = scorer.judge.domain, scorer.judge.forecast
     if len(place := np.flatnonzero(domain.columns == 0)):
         return float(domain.low[place[0]]), float(domain.high[place[0]])
-    if forecast is None or forecast.time is None:
+    if forecast is None or forecast.clock is None:
         raise InputError("The model does not hold its feature's range, so it cannot be read backwards.")
     # The feature is the log's time too, and the horizon is 0 among the training rows.
     times = forecast.horizon.knots[forecast.horizon.values == 0]

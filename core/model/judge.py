@@ -10,6 +10,7 @@ from rsvr.core.common.arrays import Floats, Mask
 from rsvr.core.features.encoding import Encoded
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.domain import Domain
+from rsvr.core.model.drift import Clock
 from rsvr.core.model.events import Persistence
 from rsvr.core.model.function import Bounds
 from rsvr.core.model.link import Link
@@ -45,10 +46,10 @@ class Forecast:
     """The errors of rows that have no training row near them in time."""
 
     noise: Noise
-    time: int | None
-    """The column of X. With none, every new row counts as later."""
+    clock: Clock | None
+    """With none, every new row counts as later."""
     horizon: Curve
-    """For each time, how far it is from the training rows; 0 among them."""
+    """For each place on the clock, how far it is from that machine's training rows; 0 among them."""
     growth: Curve
     """For each horizon, a factor on the noise level."""
 
@@ -133,7 +134,7 @@ class Judge:
         left, ones = np.ones(len(X), dtype=np.bool_), np.ones(len(X))
         laws = [(self.noise, left, ones, widening)]
         if forecast:
-            horizons = ones if forecast.time is None else forecast.horizon(X[:, forecast.time])
+            horizons = forecast.horizon(forecast.clock(X)) if forecast.clock else ones
             laws.append((forecast.noise, horizons > 0, forecast.growth(horizons), widening))
         if strangers:  # its errors were measured on rows just as unseen
             new = rows.unseen if strangers.are_unseen else left
@@ -142,11 +143,7 @@ class Judge:
             if rows_taken := np.count_nonzero(taken := wanted & left):
                 chosen = slice(None) if rows_taken == len(X) else taken  # a slice copies nothing
                 levels = growth[chosen] * noise.level(X[chosen], predictions[chosen])
-                widened = np.hypot(levels, added[chosen])
-                if noise is not self.noise and np.count_nonzero(unseen := rows.unseen[chosen]):
-                    # Later rows may have been just as unseen, as each new batch is, so it counts only once.
-                    widened[unseen] = np.maximum(levels, added[chosen])[unseen]
-                yield noise, chosen, widened
+                yield noise, chosen, np.hypot(levels, added[chosen])
                 if rows_taken == len(X):
                     return
                 left = left & ~wanted

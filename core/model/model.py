@@ -36,7 +36,8 @@ class Model:
             *([posterior.inputs.width] if posterior else []),
         }
         sources = [source for noise in judge.noises for source in noise.level.curves if source != PREDICTION]
-        columns = [*judge.domain.columns, *sources, (judge.forecast and judge.forecast.time) or 0]
+        clock = judge.forecast and judge.forecast.clock
+        columns = [*judge.domain.columns, *sources, *(clock.columns if clock else [])]
         width = self.encoding.width
         if widths != {width} or not all(0 <= column < width for column in columns):
             raise ValueError("the model's parts do not take the same features")

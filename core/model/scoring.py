@@ -38,6 +38,8 @@ class Hindsight(NamedTuple):
     set_aside: Sequence[Indices] = ()
     states: Sequence[tuple[Indices, Floats]] = ()
     """The rows of each lasting shift that the model follows, in the order of time, and their excess."""
+    originals: Indices | None = None
+    """If it has copies: for each row, the one that stands for it. Only those count in an event."""
 
 
 @dataclass(frozen=True)
@@ -70,19 +72,21 @@ class Scorer:
         progress: Progress = silent,
     ) -> JudgedRows:
         """`hindsight` is given for the training table alone."""
-        as_trained, (set_aside, states) = hindsight is not None, hindsight or Hindsight()
+        as_trained, (set_aside, states, originals) = hindsight is not None, hindsight or Hindsight()
         y, predictions, weighed = self._weigh(table, options, as_trained, progress)
         known = np.zeros(len(y), dtype=np.bool_)
         for rows in set_aside:
             known[rows] = True
+        as_original = slice(None) if originals is None else originals
         if as_trained:
-            _suspect(weighed, known)
+            _suspect(weighed, known[as_original])
         lower, upper = self.function.bounded(weighed.lower), self.function.bounded(weighed.upper)
         flagged, reasons = weighed.outlier > 0, np.full(len(y), SPIKE)
         shown = y[flagged], predictions[flagged], lower[flagged], upper[flagged]
         reasons[flagged] = row_reasons(*shown, self.judge.usual)
 
-        everything = Series(y, predictions, weighed.level, flagged, reasons, known)
+        counted = y if originals is None else np.where(originals == np.arange(len(y)), y, np.nan)
+        everything = Series(counted, predictions, weighed.level, flagged, reasons, known)
         order = self.encoding.order(table, lenient=as_trained)
         found = list(self._events(everything, order))  # before any reason is changed
         order = order.filled(self.encoding.column(self.encoding.timeline.time))
@@ -103,7 +107,7 @@ class Scorer:
             probability=weighed.probability,
             lower=lower,
             upper=upper,
-            reason_code=reasons,
+            reason_code=reasons[as_original],
             events=_in_order_of_time(events, order),
         )
 

@@ -23,7 +23,7 @@ def describe_event(encoding: Encoding, order: Order, rows: Indices, residuals: F
     if order.times is not None and time and time.kind == "time" and not time.clock:
         seconds = np.clip(order.times[rows[[0, -1]]], *_DATES)
         start, end = (_EPOCH + timedelta(seconds=each) for each in seconds)
-    if order.series is not None and series and series.kind == "category":
+    if order.series is not None and series and series.kind == "category" and not np.ptp(order.series[rows]):
         group = [*series.levels, None][order.series[rows[0]]]
     return Event(
         first_row=int(rows.min()),

@@ -60,7 +60,7 @@ def test_the_reported_coverage_is_that_of_the_served_interval():
     log["y"] += 25 * np.sin(0.03 * np.pi * hours) * (hours < 134)  # the origins all fall in a calm spell
     fitted = RobustSVR().fit(log, "y")
     model, trial = fitted.model_, fitted._fitted._trial
-    X, time = model.encoding.encode(table_from_frame(log)).X, model.judge.forecast.time
+    X, time = model.encoding.encode(table_from_frame(log)).X, model.judge.forecast.clock.time
     rows = X[trial.rows]
     # Each row is put as far past the log's end as it was past its origin.
     origins = np.concatenate([np.full(len(each.rows), X[each.fitted][-1, time]) for each in trial.splits])
@@ -223,6 +223,7 @@ def test_a_lasting_shift_in_a_long_log_is_one_event_with_its_whole_excess():
     y = 2 * x + 10 * (step >= 24_003) + rng.normal(0, 0.1, len(x))
     log = pd.DataFrame({"step": step, "x": x, "y": y})
     (event,) = RobustSVR(time="step").fit(log, "y").events_
+    assert event.first_row == 24_003
     assert event.excess == pytest.approx(10 * 15_997, rel=0.01)
 
 
@@ -232,3 +233,26 @@ def test_events_are_in_the_order_of_a_numeric_time_when_the_newest_row_comes_fir
     log.loc[50:69, "y"], log.loc[300:329, "y"] = 0, 0
     events = model.judge(log[::-1], "y").events
     assert [event.rows for event in events if event.reason == "stuck"] == [20, 30]
+
+
+def test_a_date_and_a_time_of_day_in_two_columns_place_a_shift_within_the_day():
+    log = building(6, 600, drift=0)
+    log.loc[370:, "y"] += 40
+    stamps = log.pop("time").dt
+    model = RobustSVR().fit(log.assign(date=stamps.strftime("%F"), hour=stamps.strftime("%T")), "y")
+    assert [(event.first_row, event.rows) for event in model.events_] == [(370, 230)]
+    assert model.outliers_.sum() <= 1
+
+
+def test_a_machine_that_left_the_log_early_gets_the_intervals_of_later_rows():
+    log = pd.concat(building(seed, 800, drift=6).assign(pump=pump) for seed, pump in enumerate("ab"))
+    is_gone = (log.pump == "b") & (log.index >= 300)
+    assert coverage(RobustSVR().fit(log[~is_gone], "y"), log[is_gone]) > 0.8
+
+
+def test_one_outage_of_three_machines_is_no_effect_of_their_hour_counter():
+    rng, step = np.random.default_rng(0), np.arange(900) // 3
+    x, is_out = rng.uniform(size=900), (step >= 120) & (step < 150)
+    log = pd.DataFrame({"step": step, "pump": ["a", "b", "c"] * 300, "x": x, "counter": 0.97 * step})
+    model = RobustSVR(time="step").fit(log, 10 + 3 * x - 3 * is_out + rng.normal(0, 0.1, 900))
+    assert model.outliers_[is_out].all()

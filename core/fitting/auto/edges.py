@@ -73,7 +73,11 @@ def _largest_step(values: Floats, sums: Floats, window: int) -> tuple[float, int
 
 
 def _recurs(sample: Sample, order: Indices, place: int) -> bool:
-    sides = np.sort(order[place - _WINDOW : place + _WINDOW].reshape(2, -1))
+    near, task = order[place - _WINDOW : place + _WINDOW], sample.task
+    if task.time is not None and task.series is not None:  # machines share their outages too
+        times = sample.X[:, task.time]
+        near = np.unique(times).searchsorted(times[near])
+    sides = np.sort(near.reshape(2, -1))
     return not sample.task.is_ordered or bool((np.diff(sides) > _WINDOW).sum(axis=1).min() + 1 >= _PERIODS)
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from rsvr.core.common.arrays import spread_rows
 from rsvr.core.common.parallel import serial_blas
 from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.common.scales import tamed_weights
@@ -14,6 +13,7 @@ from rsvr.core.fitting.auto.landmarks import posterior_of
 from rsvr.core.fitting.auto.prior import is_plain
 from rsvr.core.fitting.auto.regions import find_regions
 from rsvr.core.fitting.auto.rounds import Rounds
+from rsvr.core.fitting.auto.sampling import examined_rows, with_exact_breaks, with_the_rest
 from rsvr.core.fitting.auto.screening import is_wide, useful_features
 from rsvr.core.fitting.auto.solving import Solver
 from rsvr.core.fitting.auto.thinning import thinned
@@ -23,7 +23,6 @@ from rsvr.core.fitting.published import svr
 from rsvr.core.model.link import Link
 from rsvr.core.model.summary import Epoch
 
-_MOST_EXAMINED = 8000
 _ROWS_WORTH_A_REFINEMENT = 300_000  # streaming this many takes about as long
 _IGNORED = 1e9  # a feature that the first kernel lacks is reported with a width that has the same effect
 
@@ -56,7 +55,7 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
     weight = float(weights.mean())
     sample = replace(sample, weights=weights / weight)
     scaled = params.model_copy(update={"C": params.C and params.C * weight})
-    examined = spread_rows(len(sample), _MOST_EXAMINED)
+    examined = examined_rows(sample)
     few = sample.take(examined)
     columns = np.arange(sample.X.shape[1]) if is_plain(params) else sample.features
     done, refined = 0.02, 0.1 + 0.75 / (1 + len(sample) / _ROWS_WORTH_A_REFINEMENT)
@@ -85,7 +84,10 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
         C=float(prior.amplitudes[0] / prior.noise / weight),
         outlier_fraction=float(np.mean(trust.weights == 0)),
     )
-    breaks = sorted({int(state.region.contains(sample.X).argmax()) for state in beginning.states})
+    states = [state.region for state in beginning.states]
+    function, breaks = with_exact_breaks(function, states, sample, examined)
     set_aside = trust.stretches_in_table(examined)
+    if len(examined) < len(sample):
+        set_aside = [with_the_rest(each, function, sample) for each in set_aside]
     insight = Insight(held_out, solver, examined, prior.link, posterior, set_aside, breaks)
     return Fit(function, beginning.svr, used, [Epoch(loss) for loss in losses], insight=insight)

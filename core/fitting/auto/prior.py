@@ -46,7 +46,6 @@ _BSPLINE_WIDTH = 1.7  # at this width the B-spline all but equals the Gaussian
 _NOISE = 0.02
 _FIRST_BEND = -0.7
 _DRIFT_AMPLITUDE, _FAST_STEPS, _SLOW_SHARE = 0.05, 10.0, 0.3
-_FORGETTING = 10  # spans of the log, after which the slowest drift has faded
 _IGNORED = -12.0
 _KEPT_NOISE = 0.2
 _LARGEST_SHIFT = 2.0  # in the log variance of the trusted targets; past it, what was learned is void
@@ -117,7 +116,7 @@ class Prior:
         steps = np.diff(times)
         step = float(np.median(steps[steps > 0])) if (steps > 0).any() else span
         lengths = [min(_FAST_STEPS * step, _SLOW_SHARE * span / 5), _SLOW_SHARE * span]
-        clock = Clock(time, series, times.min() - _FORGETTING * span, times.max() + _FORGETTING * span)
+        clock = Clock.around(times, time, series)
         drift = {"drift": np.log(np.full(2, _DRIFT_AMPLITUDE)), "rate": -np.log(lengths)}
         smoother = self.without(self.kernels.index(Kernel("exponential")))
         return replace(smoother, clock=clock, values=smoother.values | drift, means=smoother.means | drift)

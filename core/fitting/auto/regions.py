@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask
+from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask, unbroken
 from rsvr.core.common.jit import jit
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.inputs import Region
@@ -43,7 +43,7 @@ def find_regions(sample: Sample, columns: Indices, suspects: Mask, trusted: Mask
         if not len(edged) or not _is_beyond_chance(values, edged, inside, suspects, trusted):
             break
         is_setting = all(columns[k] not in task.calendar and len(np.unique(values[k])) <= 2 for k in edged)
-        if task.time is None or is_setting or _returns(inside & suspects, trusted) >= _RETURNS:
+        if task.time is None or is_setting or _returns(sample, inside & suspects, trusted) >= _RETURNS:
             found.append(Found(region, inside & suspects))
         suspects &= ~inside
     return found
@@ -153,6 +153,11 @@ def _log_choose(count: int, chosen: Indices | int) -> Floats:
     return np.asarray(gammaln(count + 1) - gammaln(chosen + 1) - gammaln(count - chosen + 1))
 
 
-def _returns(rows: Mask, trusted: Mask) -> int:
-    """How many runs the rows form, between trusted ones."""
-    return len(np.unique(np.cumsum(trusted)[rows]))
+def _returns(sample: Sample, rows: Mask, trusted: Mask) -> int:
+    """How many runs the rows form, between trusted ones. Those of several machines at one time are one."""
+    runs = unbroken(np.cumsum(trusted)[rows], np.flatnonzero(rows))
+    if sample.task.series is None:
+        return len(runs)
+    own = (each for run in runs for each in unbroken(sample.X[run, sample.task.series], run))
+    starts, ends = np.array(sorted(tuple(sample.X[run[[0, -1]], sample.task.time]) for run in own)).T
+    return 1 + int(np.sum(starts[1:] > np.maximum.accumulate(ends)[:-1]))

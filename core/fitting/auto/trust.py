@@ -142,8 +142,9 @@ def sentinels(y: Floats, sound: Mask) -> Mask:
 
 
 def ordered_columns(sample: Sample) -> Indices:
-    """The features that rise or fall from each row to the next, as a count or a year does."""
-    rising, falling = rises_and_falls(sample.X[:, sample.features])
+    """The features that rise or fall from each of a machine's rows to the next, as a count or a year does."""
+    X, series = sample.X[:, sample.features], sample.series or [np.arange(len(sample))]
+    rising, falling = np.sum([rises_and_falls(X[rows]) for rows in series], axis=0)
     is_ordered = (np.minimum(rising, falling) == 0) & (rising + falling > (len(sample) - 1) / 2)
     return np.asarray(sample.features[is_ordered])
 

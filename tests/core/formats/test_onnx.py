@@ -126,3 +126,15 @@ def test_a_log_of_two_machines_with_drift_a_trend_and_a_step_exports():
 def test_a_monotone_and_bounded_model_exports():
     model = fitted(numbers(0), monotone={"_b": "up"}, bounds=[0.5, 5])
     assert_same(model, numbers(1, reach=3))
+
+
+def test_a_date_and_a_time_of_day_are_joined_in_the_export_too():
+    rng, hours = np.random.default_rng(0), np.arange(240)
+    moments = [datetime(2024, 1, 1, tzinfo=UTC) + timedelta(hours=int(hour)) for hour in hours]
+    columns = {
+        "date": [f"{moment:%F}" for moment in moments],
+        "time": [f"{moment:%T}" for moment in moments],
+        "y": np.cumsum(rng.normal(size=240)),
+    }
+    seconds = {"date": moments[0].timestamp() + 86400.0 * (hours // 24), "time": 3600.0 * (hours % 24)}
+    assert_same(fitted(columns), columns, seconds)

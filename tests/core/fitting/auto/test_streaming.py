@@ -8,6 +8,7 @@ import pytest
 from scipy.signal import lfilter
 
 from rsvr import RobustSVR
+from rsvr.core.common.arrays import spread_rows
 from rsvr.core.fitting.auto.additive import find_products
 from rsvr.core.fitting.auto.basis import Basis
 from rsvr.core.fitting.auto.design import Design
@@ -71,3 +72,15 @@ def test_blocks_that_reach_only_some_centres_give_the_same_solution():
     left = features.T @ features / basis.noise + basis.penalty()
     dense = np.linalg.solve(left[:-1, :-1], (basis.prior.transform(sample.y) @ features)[:-1] / basis.noise)
     np.testing.assert_allclose(Equations.of(basis, sample).solve()[:-1], dense, atol=1e-4)
+
+
+def test_a_level_too_rare_for_the_sample_is_learned_and_a_scattered_cap_is_counted_whole():
+    rng, rows = np.random.default_rng(0), 40_000
+    x, is_capped = rng.uniform(size=rows), rng.random(rows) < 0.1
+    boost = np.isin(np.arange(rows), np.setdiff1d(np.arange(rows), spread_rows(rows, 8000))[::3000])
+    y = 10 * x + 20 * boost + rng.normal(0, 0.1, rows)
+    is_capped &= (x > 0.55) & ~boost
+    model = RobustSVR().fit(np.c_[x, boost], np.where(is_capped, 5, y))
+    assert not model.outliers_[boost].any()
+    (cap,) = model._fitted.fit.insight.set_aside
+    assert len(cap.rows) == pytest.approx(is_capped.sum(), rel=0.05)
