@@ -17,6 +17,7 @@ from rsvr.core.features.encoding import Encoding
 from rsvr.core.features.examining import Candidate
 from rsvr.core.features.joining import Joined, SentColumn, join
 from rsvr.core.features.preparing import prepare
+from rsvr.core.features.timeline import holds_dates
 from rsvr.core.tables.cells import as_series
 from rsvr.core.tables.names import find_column
 from rsvr.core.tables.numbers import read_numbers
@@ -52,8 +53,11 @@ class GrowingTable(Generic[Options]):
     def add(self, rows: Table) -> Self:
         """A row that is already there is skipped, and a correction takes the place of its row."""
         old, names = self.table, self._bind(rows)
-        joined = {name: self._join(name, rows, given) for name, given in names.items()}
-        known, corrected, corrections = self._recognise(joined)
+        joined, dated = {}, set()
+        for name, given in names.items():
+            column, joined[name] = self._join(name, rows, given)
+            dated |= {name} if holds_dates(column) else set()
+        known, corrected, corrections = self._recognise(joined, dated)
         places = np.arange(len(old))
         places[corrected] = len(old) + corrections
         places = np.r_[places, len(old) + np.flatnonzero(~known)]
@@ -101,10 +105,11 @@ class GrowingTable(Generic[Options]):
                 encoding.read(column, rows)
         return names
 
-    def _join(self, name: str, rows: Table, given: str) -> Joined:
+    def _join(self, name: str, rows: Table, given: str) -> tuple[Column, Joined]:
         first = SentColumn(as_series(self.table.cells[name]), self.table.source)
         second = SentColumn(as_series(rows.cells[given]), rows.source)
-        return join(self.encoding.column(name) or self._unused_column(name, first, second), first, second)
+        column = self.encoding.column(name) or self._unused_column(name, first, second)
+        return column, join(column, first, second)
 
     def _unused_column(self, name: str, first: SentColumn, second: SentColumn) -> Column:
         """How to read a column that is no feature. Unless all its cells read so, it stays text."""
@@ -120,7 +125,7 @@ class GrowingTable(Generic[Options]):
             pass
         return CategoryColumn(name=name, levels=[], vectors=[[0.0]])
 
-    def _recognise(self, joined: dict[str, Joined]) -> tuple[Mask, Indices, Indices]:
+    def _recognise(self, joined: dict[str, Joined], dated: set[str]) -> tuple[Mask, Indices, Indices]:
         """Which new rows stand for an old one; then the old rows that are corrected, and their new ones."""
         size, encoding = len(self.table), self.encoding
         meanings = {
@@ -128,6 +133,9 @@ class GrowingTable(Generic[Options]):
             for name, each in joined.items()
             if name == encoding.target or encoding.column(name) or not _counts_rows(each.cells[size:])
         }
+        for name in dated - {encoding.timeline.time} if encoding.timeline.time in dated else ():
+            if name in meanings and meanings[name][size:].n_unique() == 1:  # as the date of an export is
+                del meanings[name]
         contents = _numbered(list(meanings.values()))
         # Each old row accounts for one new row, so replicates that really are new stay.
         turns = pl.DataFrame({"row": contents[size:]}).select(pl.int_range(pl.len()).over("row"))
@@ -158,7 +166,7 @@ class GrowingTable(Generic[Options]):
         if len(steps) and np.unique(steps, return_counts=True)[1].max() > len(steps) / 2:
             # A regular log has one row for each stamp and machine. A constant column may name its only one.
             roles = (timeline.time_of_day, timeline.series)
-            naming = [name for name in others if name in roles or meanings[name][:size].n_unique() == 1]
+            naming = [name for name in others if name in roles or _is_constant(meanings[name][:size])]
             choices.insert(0, [timeline.time, *naming])
         for names in choices:
             if _numbered([meanings[name][:size] for name in names]).max() + 1 >= _NEARLY_ALL * size:
@@ -198,6 +206,10 @@ def _in_known_runs(contents: Indices, size: int) -> Mask:
     runs = _numbered([pl.Series(each) for each in sliding_window_view(contents, _RUN).T])
     starts = _uses(runs, slice(size - _RUN + 1))[runs[size:]] > 0
     return np.convolve(starts, np.ones(_RUN)) > 0
+
+
+def _is_constant(cells: pl.Series) -> bool:
+    return cells.n_unique() == 1 and cells[0] not in (None, "")
 
 
 def _counts_rows(cells: pl.Series) -> bool:

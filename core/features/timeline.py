@@ -24,6 +24,7 @@ _MACHINE = re.compile(
 _FEWEST_STAMPS = 8  # of a log, and of each of its machines
 _NEARLY_ALL = 0.95
 _MOST_UNLABELLED = 10
+_STATES = {"", "on", "off", "true", "false", "yes", "no", "open", "closed", "0", "1"}
 
 
 class Timeline(BaseModel):
@@ -130,24 +131,32 @@ def _find_time(findings: Mapping[str, Finding]) -> str | None:
     """The column of dates that the rows are sorted by, or else that with the most distinct moments."""
 
     def merit(finding: Finding) -> int:
-        moments = finding.values[:, 0]
-        steps, distinct = np.diff(moments), len(np.unique(moments[~np.isnan(moments)]))
-        is_sorted = abs(np.mean(steps > 0) - np.mean(steps < 0)) > _NEARLY_ALL * np.mean(steps != 0)
-        return distinct + len(moments) * bool(is_sorted) if distinct >= _FEWEST_STAMPS else 0
+        moments = _moments(finding, findings.get(_find_time_of_day(finding, findings) or ""))
+        (rises, falls), distinct = rises_and_falls(moments), len(np.unique(moments))
+        is_sorted = abs(rises - falls) > _NEARLY_ALL * (rises + falls)
+        return distinct + len(finding.values) * bool(is_sorted) if distinct >= _FEWEST_STAMPS else 0
 
-    dates = {name: merit(each) for name, each in findings.items() if _holds_dates(each.column)}
+    dates = {name: merit(each) for name, each in findings.items() if holds_dates(each.column)}
     return max(dates, key=dates.__getitem__) if any(dates.values()) else None
 
 
 def _find_time_of_day(time: Finding, findings: Mapping[str, Finding]) -> str | None:
+    """For a column of bare dates: the times of day that tell most of its rows apart, if any do."""
     clocks = [name for name, each in findings.items() if each.column.kind == "time" and each.column.clock]
-    only_dates = _holds_dates(time.column) and not np.nan_to_num(time.values[:, 0] % DAY).any()
-    return clocks[0] if only_dates and clocks else None
+    if not clocks or not holds_dates(time.column) or np.nan_to_num(time.values[:, 0] % DAY).any():
+        return None
+    return max([None, *clocks], key=lambda name: len(np.unique(_moments(time, findings.get(name or "")))))
+
+
+def _moments(dates: Finding, clock: Finding | None) -> Floats:
+    """As they are written, for the rows that have one."""
+    moments = dates.values[:, 0] + (clock.values[:, 0] if clock else 0)
+    return np.asarray(moments[~np.isnan(moments)])
 
 
 def _find_series(times: Floats, findings: Mapping[str, Finding]) -> str | None:
     """A category that tells apart the rows of each stamp, or else a column that is named for machines."""
-    stamps = np.unique(times)
+    stamps, at_stamp = np.unique(times, return_counts=True)
     are_shared = _NEARLY_ALL * len(times) > 1.25 * len(stamps)
     named, telling = [], []
     for name, finding in findings.items():
@@ -157,15 +166,22 @@ def _find_series(times: Floats, findings: Mapping[str, Finding]) -> str | None:
         levels = np.unique(finding.values)
         if not 1 < len(levels) <= len(times) / _FEWEST_STAMPS or (levels % 1 > 0).any():
             continue
-        # Many numbers under a name such as temp_sensor are readings.
-        if match and (not is_number or match["label"] or len(levels) <= _MOST_UNLABELLED):
-            named.append(name)
-        if are_shared:
+        is_named = bool(match and (match["label"] or not _are_readings(finding.column, levels)))
+        named += [name] * is_named
+        # Readings of many values tell the rows of a stamp apart too, by chance.
+        if are_shared and (is_named or not is_number or len(levels) <= 2 * at_stamp.max()):
             # As floats, since numpy hashes whole numbers, which is far slower than its sort.
             pairs = stamps.searchsorted(times) * float(len(levels)) + levels.searchsorted(finding.values)
             if len(np.unique(pairs)) > _NEARLY_ALL * len(times):
-                telling.append((name not in named, len(levels), name))
+                telling.append((not is_named, len(levels), name))
     return min(telling)[-1] if telling else next(iter(named), None)
+
+
+def _are_readings(column: Column, values: Floats) -> bool:
+    """As under the name temp_sensor or heat_pump: many numbers, or the states of a switch."""
+    if column.kind == "category":
+        return _STATES.issuperset(level.lower() for level in column.levels)
+    return len(values) > _MOST_UNLABELLED or values.max() <= 1
 
 
 def _numbered(finding: Finding) -> Finding:
@@ -176,5 +192,5 @@ def _numbered(finding: Finding) -> Finding:
     return replace(finding, column=CategoryColumn(name=column.name, levels=column.levels, vectors=vectors))
 
 
-def _holds_dates(column: Column) -> bool:
+def holds_dates(column: Column) -> bool:
     return isinstance(column, TimeColumn) and not column.clock

@@ -51,7 +51,10 @@ def horizons_of(sample: Sample, clock: Clock | None) -> Curve:
     if clock is None:
         return Curve(np.ones(1), np.ones(1))
     places, far = clock(sample.X), 0.45 * clock.stride  # short of the next machine's
-    knots, heights = np.hstack([_distances(np.unique(places[rows]), far) for rows in sample.series])
+    machines = [places[rows] for rows in sample.series]
+    if clock.series is not None:  # a new machine has the next number, and is as late as the whole log
+        machines.append(sample.X[:, clock.time] + clock.stride * (sample.X[:, clock.series].max() + 1))
+    knots, heights = np.hstack([_distances(np.unique(own), far) for own in machines])
     return Curve(knots, heights)
 
 

@@ -55,6 +55,16 @@ def test_another_machine_at_a_known_time_is_a_new_row():
     assert len(both.add(machine("ccc")).add(machine("a")).table) == 120
 
 
+def test_the_date_of_an_export_and_an_empty_column_name_no_machine():
+    def export(hours, day, comment=None, lift=0):
+        extra = {"exported": [f"2024-06-{day}"] * len(hours), "comment": [comment] * len(hours)}
+        return log(hours, lift=lift).with_columns(extra)
+
+    grown = growing(export(range(40), 10)).add(export(range(30, 60), 11))
+    assert len(grown.table) == 60
+    assert len(grown.add(export(range(50, 70), 12, "fixed", lift=1)).table) == 70
+
+
 def test_replicates_beyond_those_that_are_there_stay():
     grown = growing(table_from_columns({"x": [1, 2, 3, 3], "y": [2, 4, 6, 6]}))
     grown = grown.add(table_from_columns({"y": [6.0, 6.0, 6.0, 2.1], "X": [3, 3, 3, 1]}))

@@ -41,6 +41,8 @@ def test_codes_far_from_the_rest_are_found(rest, codes):
         np.r_[READINGS, 5000],
         np.r_[READINGS, [1393.7] * 5],
         [999, 999, 999],
+        np.r_[1011:1020, 999],
+        [20, 25, 37, 98] * 2,
     ],
 )
 def test_real_values_are_left_alone(values):
