@@ -17,7 +17,8 @@ from rsvr.core.features.encoding import Encoding
 from rsvr.core.features.examining import Candidate
 from rsvr.core.features.joining import Joined, SentColumn, join
 from rsvr.core.features.preparing import prepare
-from rsvr.core.features.timeline import holds_dates
+from rsvr.core.features.timeline import has_dates
+from rsvr.core.features.usefulness import EMPTY
 from rsvr.core.tables.cells import as_series
 from rsvr.core.tables.names import find_column
 from rsvr.core.tables.numbers import read_numbers
@@ -56,7 +57,7 @@ class GrowingTable(Generic[Options]):
         joined, dated = {}, set()
         for name, given in names.items():
             column, joined[name] = self._join(name, rows, given)
-            dated |= {name} if holds_dates(column) else set()
+            dated |= {name} if has_dates(column) else set()
         known, corrected, corrections = self._recognise(joined, dated)
         places = np.arange(len(old))
         places[corrected] = len(old) + corrections
@@ -166,7 +167,8 @@ class GrowingTable(Generic[Options]):
         if len(steps) and np.unique(steps, return_counts=True)[1].max() > len(steps) / 2:
             # A regular log has one row for each stamp and machine. A constant column may name its only one.
             roles = (timeline.time_of_day, timeline.series)
-            naming = [name for name in others if name in roles or _is_constant(meanings[name][:size])]
+            filled = [name for name in others if EMPTY not in encoding.notes[name]]
+            naming = [name for name in filled if name in roles or meanings[name][:size].n_unique() == 1]
             choices.insert(0, [timeline.time, *naming])
         for names in choices:
             if _numbered([meanings[name][:size] for name in names]).max() + 1 >= _NEARLY_ALL * size:
@@ -206,10 +208,6 @@ def _in_known_runs(contents: Indices, size: int) -> Mask:
     runs = _numbered([pl.Series(each) for each in sliding_window_view(contents, _RUN).T])
     starts = _uses(runs, slice(size - _RUN + 1))[runs[size:]] > 0
     return np.convolve(starts, np.ones(_RUN)) > 0
-
-
-def _is_constant(cells: pl.Series) -> bool:
-    return cells.n_unique() == 1 and cells[0] not in (None, "")
 
 
 def _counts_rows(cells: pl.Series) -> bool:

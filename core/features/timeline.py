@@ -136,14 +136,14 @@ def _find_time(findings: Mapping[str, Finding]) -> str | None:
         is_sorted = abs(rises - falls) > _NEARLY_ALL * (rises + falls)
         return distinct + len(finding.values) * bool(is_sorted) if distinct >= _FEWEST_STAMPS else 0
 
-    dates = {name: merit(each) for name, each in findings.items() if holds_dates(each.column)}
+    dates = {name: merit(each) for name, each in findings.items() if has_dates(each.column)}
     return max(dates, key=dates.__getitem__) if any(dates.values()) else None
 
 
 def _find_time_of_day(time: Finding, findings: Mapping[str, Finding]) -> str | None:
     """For a column of bare dates: the times of day that tell most of its rows apart, if any do."""
     clocks = [name for name, each in findings.items() if each.column.kind == "time" and each.column.clock]
-    if not clocks or not holds_dates(time.column) or np.nan_to_num(time.values[:, 0] % DAY).any():
+    if not clocks or not has_dates(time.column) or np.nan_to_num(time.values[:, 0] % DAY).any():
         return None
     return max([None, *clocks], key=lambda name: len(np.unique(_moments(time, findings.get(name or "")))))
 
@@ -192,5 +192,5 @@ def _numbered(finding: Finding) -> Finding:
     return replace(finding, column=CategoryColumn(name=column.name, levels=column.levels, vectors=vectors))
 
 
-def holds_dates(column: Column) -> bool:
+def has_dates(column: Column) -> bool:
     return isinstance(column, TimeColumn) and not column.clock

@@ -14,7 +14,7 @@ def originals(X: Floats, y: Floats) -> tuple[Indices, Indices] | None:
 
     A row that repeats far more often than the others do, such as a night's zeros, keeps its share.
     """
-    places, at_place = _places(X)
+    places, at_place = places_of(X)
     if at_place.max() == 1:
         return None
     values, with_value = _numbered(y)
@@ -40,7 +40,7 @@ def without_echoes(X: Floats, y: Floats) -> Indices:
 
     They would show a noise of zero, which says nothing of the noise elsewhere.
     """
-    places, at_place = _places(X)
+    places, at_place = places_of(X)
     firsts = np.unique(places, return_index=True)[1]
     if len(firsts) <= 2:
         return np.arange(len(y))
@@ -50,7 +50,7 @@ def without_echoes(X: Floats, y: Floats) -> Indices:
     return np.flatnonzero(kept)
 
 
-def _places(X: Floats) -> tuple[Indices, Indices]:
+def places_of(X: Floats) -> tuple[Indices, Indices]:
     """For each row the number of its features, by a hash of their bits; and how many rows each number has."""
     bits = np.ascontiguousarray(X).view(np.uint64)
     odd = np.random.default_rng(0).integers(1 << 64, size=X.shape[1], dtype=np.uint64) | np.uint64(1)

@@ -4,6 +4,7 @@ So a box in the features that holds hardly any but distrusted rows, all on one s
 chance, is real: a closed day, an evening peak, a step, a separate cluster.
 """
 
+from dataclasses import replace
 from math import log
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ from rsvr.core.common.jit import jit
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.inputs import Region
 
-_PURITY = 0.8
+_PURITY, _LAST_PRICE = 0.8, 0.6
+_FEWEST_PARTED = 20
 _MOST_REGIONS, _MOST_EDGES = 6, 4
 _SURROUNDINGS = 3  # times the rows in the box
 _LEAST_ODDS = 4.0  # in log likelihood, beyond the price of choosing the box
@@ -68,8 +70,17 @@ def _densest_box(values: Floats, orders: Indices, suspects: Mask, trusted: Mask)
     """Coordinate ascent on the suspects that a box holds, less a price for each row, which then rises."""
     low, high = np.full(len(values), -LARGEST), np.full(len(values), LARGEST)
     share = suspects.sum() / (suspects.sum() + trusted.sum())
-    for price in (min(2 * share, 0.5), min(0.25 + share, 0.5), 0.6):
+    for price in (min(2 * share, 0.5), min(0.25 + share, 0.5)):
         _ascend(values, orders, suspects - price * (suspects | trusted), low, high)
+    gains = suspects - _LAST_PRICE * (suspects | trusted)
+    wide = Region(np.arange(len(low)), low.copy(), high.copy())
+    _ascend(values, orders, gains, low, high)
+    held = values[:, wide.contains(values.T) & suspects]
+    if held.shape[1] >= _FEWEST_PARTED and not (replace(wide, low=low, high=high).contains(held.T)).any():
+        # It held clusters far apart, as noon and midnight are, which no one move could part.
+        low, high, k = wide.low, wide.high, np.argmax(held.std(axis=1) / (values.std(axis=1) + 1e-300))
+        low[k] = held[k].mean()
+        _ascend(values, orders, gains, low, high)
     return low, high
 
 

@@ -13,6 +13,7 @@ from rsvr.core.fitting.auto.placement import points_of
 from rsvr.core.fitting.auto.prior import Prior
 from rsvr.core.fitting.auto.process import held_out, neighbourhoods
 from rsvr.core.fitting.auto.regions import distinct, find_regions
+from rsvr.core.fitting.auto.replicates import agreeing_replicates
 from rsvr.core.fitting.auto.stretches import is_refuted, rows_of
 from rsvr.core.fitting.contract import Sample, Stretch
 from rsvr.core.fitting.noise_fit import fit_noise
@@ -129,6 +130,7 @@ class Trust:
                     strays = np.abs(errors[rows] - np.median(errors[rows]))
                     noise = np.median(errors[rows] / self.scores[rows])
                     taken[rows] = strays <= max(np.quantile(strays, _TYPICAL), 3 * noise)
+        taken |= agreeing_replicates(sample, errors, suspects, trusted)
         stretches = [stretch for stretch in self.stretches if taken[stretch.rows].mean() < 0.5]
         weights = np.where(taken & ~rows_of(stretches, len(sample)), sample.weights, self.weights)
         return replace(
