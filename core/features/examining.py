@@ -1,6 +1,6 @@
 """Deciding what a training column is: a number, a time, a category, or of no use."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -31,6 +31,7 @@ from rsvr.core.tables.times import DAY, Times, looks_like_time, read_times
 _CYCLES = {"daily": DAY, "weekly": 7 * DAY, "yearly": 365.2425 * DAY}
 _SAMPLE = 100
 _MOST_STRAYS = 100
+_DESCRIBED = ", each described by its typical target and by how common it is"
 
 
 @dataclass
@@ -43,6 +44,14 @@ class Finding:
     useless: str | None = None  # why it should be left out
     warnings: list[str] = field(default_factory=list)
     held_out: Floats | None = None  # in training, takes the place of its first column of X
+
+    def as_indicators(self) -> "Finding":
+        """For a category that is described by its targets. Any further columns stay."""
+        column = self.column
+        assert isinstance(column, CategoryColumn)
+        vectors = np.c_[one_hot(len(column.levels)), np.array(column.vectors)[:, 2:]].tolist()
+        column = CategoryColumn(name=column.name, levels=column.levels, vectors=vectors)
+        return replace(self, column=column, note=self.note.removesuffix(_DESCRIBED), held_out=None)
 
 
 @dataclass(frozen=True)
@@ -191,7 +200,7 @@ class Candidate:
             vectors = one_hot(len(levels))
         else:
             vectors, held_out = compact(positions, len(levels), self.y)
-            note += ", each described by its typical target and by how common it is"
+            note += _DESCRIBED
         column = CategoryColumn(name=self.name, levels=levels, vectors=vectors.tolist())
         finding = Finding(column, positions.astype(np.float64), note, useless, held_out=held_out)
         if because:

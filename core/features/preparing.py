@@ -21,6 +21,7 @@ from rsvr.core.tables.names import find_column
 from rsvr.core.tables.table import Table
 
 _MOST_WARNINGS = 12
+_SMALL, _NARROW = 5000, 32  # in rows, and in columns of X
 
 
 def prepare(table: Table, options: ColumnOptions, limits: Limits | None = None) -> Dataset:
@@ -52,6 +53,8 @@ def prepare(table: Table, options: ColumnOptions, limits: Limits | None = None) 
         lambda name, kind: _examine(table, [name], options, rows, y, kind)[name],
     )
     findings |= {name: finding for name, finding in roles.items() if name in findings}
+    if len(y) <= _SMALL:
+        findings |= _with_indicators({name: each for name, each in findings.items() if name not in left_out})
     used = [finding for name, finding in findings.items() if name not in left_out]
     encoding = Encoding(
         target=target,
@@ -185,6 +188,14 @@ def _left_out(findings: Mapping[str, Finding], options: ColumnOptions) -> dict[s
                 )
             return fewer
     raise InputError(f"Every feature is empty: {listing(list(findings))}.")
+
+
+def _with_indicators(used: dict[str, Finding]) -> dict[str, Finding]:
+    """Indicators for categories of many levels too, if X stays narrow. A few rows describe a level poorly."""
+    many = {name: each for name, each in used.items() if each.held_out is not None}
+    width = sum(each.column.width for each in used.values())
+    width += sum(len(np.unique(each.values)) - 2 for each in many.values())
+    return {name: each.as_indicators() for name, each in many.items()} if width <= _NARROW else {}
 
 
 def _note(

@@ -181,3 +181,32 @@ def test_copies_are_found_beside_a_category_of_many_levels():
     once, twice = (RobustSVR().fit(pd.concat([table] * copies), "y") for copies in (1, 2))
     assert twice.predict(table) == pytest.approx(once.predict(table))
     assert twice.metrics_.model.median_error == pytest.approx(once.metrics_.model.median_error)
+
+
+@pytest.mark.parametrize(("levels", "replicates"), [((6, 1), 3), ((2, 2), 3), ((6, 6), 4)])
+def test_a_cell_of_a_design_whose_replicates_agree_is_real(levels, replicates):
+    first, second, _ = np.indices((*levels, replicates)).reshape(3, -1)
+    truth = np.where((first == 1) & (second == levels[1] - 1), 10, 100)
+    design = pd.DataFrame({"strain": [f"s{n}" for n in first], "drug": [f"d{n}" for n in second]})
+    model = RobustSVR().fit(design, truth + np.random.default_rng(0).normal(0, 2, len(truth)))
+    assert np.abs(model.predict(design) - truth).max() < 5
+
+
+def test_a_badly_made_standard_is_flagged_though_its_replicates_agree():
+    amount = np.repeat(np.arange(8.0), 3)
+    y = 10 * amount + 25 * (amount == 3) + np.random.default_rng(0).normal(0, 0.3, 24)
+    assert RobustSVR().fit(amount[:, None], y).outliers_[amount == 3].all()
+
+
+def test_a_load_that_runs_every_fourth_hour_is_kept():
+    time = pd.date_range("2025-01-06", periods=1500, freq="15min")
+    y = 5 + 20 * (time.hour % 4 == 0) + np.random.default_rng(0).normal(0, 0.5, 1500)
+    assert RobustSVR().fit(pd.DataFrame({"time": time}), y).outliers_.mean() < 0.005
+
+
+def test_two_dozen_samples_each_get_their_own_gain():
+    rng, sample, amount = np.random.default_rng(0), np.arange(120) // 5, np.tile([1.0, 2, 5, 10, 20], 24)
+    truth = rng.lognormal(2, 1.3, 24)[sample] * amount
+    table = pd.DataFrame({"solution": [f"s{number}" for number in sample], "amount": amount})
+    model = RobustSVR().fit(table, truth * rng.normal(1, 0.02, 120))
+    assert np.median(np.abs(model.predict(table) / truth - 1)) < 0.02
