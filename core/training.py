@@ -82,7 +82,7 @@ class Training:
         self._rows_used = len(whole.y)
         self._target_mean = float(_tamed(whole.y).mean())
         dataset = _without_copies(_in_order(whole, task), adds_weights=bool(params.given))
-        self._dataset = dataset = dataset.expecting_new_levels()
+        self._dataset = dataset = dataset.described_anew().expecting_new_levels()
         self.encoding = dataset.encoding
         sample = Sample(dataset.X, _tamed(dataset.y), dataset.weights, task)
         self._test = None if test is None else _test_rows(dataset.encoding, test)
@@ -129,6 +129,7 @@ class Training:
             data=DataSummary(
                 rows_read=len(self._table),
                 rows_used=self._rows_used,
+                rows_judged=int(np.count_nonzero(~np.isnan(self.verdicts.target))),
                 target_mean=self._target_mean,
                 rows_flagged=int(self.verdicts.outlier.sum()),
                 flagged_share_of_total=share,
@@ -186,8 +187,9 @@ def _without_copies(dataset: Dataset, adds_weights: bool) -> Dataset:
     note = f"{len(dataset.y) - len(kept):,} rows only repeat other rows, so they were not counted again."
     in_table = np.arange(dataset.rows_read)
     in_table[dataset.rows] = dataset.rows[stand_ins]
-    distinct = dataset.take(kept).described_anew()
-    return replace(distinct, weights=weights, warnings=[*dataset.warnings, note], originals=in_table)
+    return replace(
+        dataset.take(kept), weights=weights, warnings=[*dataset.warnings, note], originals=in_table
+    )
 
 
 def _stages(progress: Progress, rows: int) -> list[Progress]:

@@ -9,6 +9,7 @@ from rsvr.core.common.scales import target_scale
 
 MOST_ONE_HOT = 16
 _FOLDS = 10
+_FEWEST_SETTLED, _SETTLED = 4, 2.0  # rows, and times the rows at which a level is half believed
 
 
 def one_hot(levels: int) -> Floats:
@@ -21,20 +22,23 @@ def one_hot(levels: int) -> Floats:
 def compact(positions: Indices, levels: int, y: Floats) -> tuple[Floats, Floats]:
     """For each level, its effect on the target and the log of its count; and each row's effect.
 
-    A row's own effect comes from the other folds. Else a rare level would hand the row its own target,
-    and the model would trust this column far more than new rows justify.
+    A level that its rows do not settle would hand each its own target, so there a row's effect comes from
+    the other folds. A settled level keeps one effect, or the differences would betray the targets instead.
     """
-    scores = _tamed(y)
+    scores = tamed(y)
     counts = np.bincount(positions, minlength=levels + 1)
     prior = _prior_rows(positions, counts, scores)
     held_out = np.empty(len(y))
     for fold in shuffled_folds(len(y), len(y), _FOLDS):
         effects = _effects(np.delete(positions, fold), np.delete(scores, fold), levels, prior)
         held_out[fold] = effects[positions[fold]]
-    return np.column_stack([_effects(positions, scores, levels, prior), np.log1p(counts)]), held_out
+    effects = _effects(positions, scores, levels, prior)
+    is_settled = counts >= max(_FEWEST_SETTLED, _SETTLED * prior)
+    own = np.where(is_settled[positions], effects[positions], held_out)
+    return np.column_stack([effects, np.log1p(counts)]), own
 
 
-def _tamed(y: Floats) -> Floats:
+def tamed(y: Floats) -> Floats:
     """The target in robust standard units, clipped, for a median of one or two rows resists nothing."""
     centre, spread = target_scale(y)
     return np.clip(y - centre, -3 * spread, 3 * spread) / spread

@@ -8,6 +8,7 @@ import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices, Mask
 from rsvr.core.common.folds import earlier_origins
+from rsvr.core.features.adjusting import adjusted
 from rsvr.core.features.categories import compact
 from rsvr.core.features.columns import CategoryColumn
 from rsvr.core.features.encoding import Encoding
@@ -54,11 +55,12 @@ class Dataset:
         return X
 
     def described_anew(self) -> "Dataset":
-        """With its categories described by its own rows, once others have been dropped."""
-        X, dataset = self.X.copy(), self
+        """With those categories described by its own rows, and apart from the other features' effects."""
+        X, dataset = self.X.copy() if self.levels else self.X, self
         for column, first, positions in self._described:
-            vectors = np.array(column.vectors)
-            vectors[:, :2], X[:, first] = compact(positions, len(column.levels), self.y)
+            others = np.setdiff1d(np.arange(X.shape[1]), self.encoding.places(column.name))
+            vectors, net = np.array(column.vectors), adjusted(self.y, positions, X, others)
+            vectors[:, :2], X[:, first] = compact(positions, len(column.levels), net)
             X[:, first + 1] = vectors[positions, 1]
             dataset = dataset._with(column, vectors=vectors.tolist())
         return replace(dataset, X=X)

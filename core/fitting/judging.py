@@ -49,7 +49,8 @@ class Judging:
         if not self.dataset.encoding.timeline.is_ordered or self.dataset.groups is not None:
             return None
         sample, plain = trials.sample, Link()
-        later = trials.later(self._times, progress) if runs_in_order(sample, trials.fit.start) else None
+        in_order = runs_in_order(sample, trials.fit.start, self.dataset.levels.values())
+        later = trials.later(self._times, progress) if in_order else None
         if later and order_matters(later.errors(sample, plain), self.near.errors(sample, plain)):
             return later
         return None

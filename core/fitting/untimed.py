@@ -1,8 +1,10 @@
 """Tells whether a table with no time column is a log all the same."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from rsvr.core.common.arrays import Floats, rises_and_falls
+from rsvr.core.common.arrays import Floats, Indices, rises_and_falls
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.network import Network
 
@@ -11,12 +13,14 @@ _NEARER = 0.75
 _PLAINLY_WORSE = 1.2
 
 
-def runs_in_order(sample: Sample, start: Network) -> bool:
+def runs_in_order(sample: Sample, start: Network, levels: Iterable[Indices]) -> bool:
     """Whether its features, or the errors of the SVR start, go on from row to row.
 
     A column that is sorted, or held at one setting after another, says only how the table was laid out.
+    `levels` are each row's in the categories whose columns of X do not show that.
     """
-    if len(sample) < _SHORTEST_LOG:
+    is_grouped = any(np.count_nonzero(np.diff(each)) < len(np.unique(each)) for each in levels)
+    if len(sample) < _SHORTEST_LOG or is_grouped:
         return False
     X, y = sample.X[:_MOST_ROWS], sample.y[:_MOST_ROWS]
     rising, falling = np.divide(rises_and_falls(X), len(X) - 1)

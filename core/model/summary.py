@@ -46,6 +46,9 @@ class Epoch:
 class DataSummary(BaseModel):
     rows_read: int
     rows_used: int
+    rows_judged: int | None = Field(
+        default=None, description="Those with a target, even if their weight is 0."
+    )
     target_mean: float
     rows_flagged: int
     flagged_share_of_total: float | None = Field(

@@ -80,7 +80,7 @@ def _caution(summary: Summary) -> str:
 
 
 def _distrust(summary: Summary) -> str:
-    flagged, used = summary.data.rows_flagged, summary.data.rows_used
+    flagged, used = summary.data.rows_flagged, summary.data.rows_judged or summary.data.rows_used
     if not flagged:
         return f"It distrusted none of its {used:,} rows."
     return f"It distrusted {flagged:,} of its {used:,} rows ({percent(flagged / used)})."

@@ -10,7 +10,7 @@ from rsvr.core.common.arrays import Floats, Mask
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.fitting.copies import places_of
 
-_MOST_SETTINGS = 16  # of a factor
+_MOST_SETTINGS = 3  # along a factor of more, the curve speaks for or against a cell
 _AGREEMENT = 0.3  # the range of their errors, over the smallest
 _CHANCE = 0.05
 
@@ -21,7 +21,7 @@ def agreeing_replicates(sample: Sample, errors: Floats, suspects: Mask, trusted:
     if sample.task.time is not None or suspects.sum() < 2:
         return real
     settings = 1 + np.count_nonzero(np.diff(np.sort(X, axis=0), axis=0), axis=0)
-    factors = np.flatnonzero(settings <= min(_MOST_SETTINGS, len(sample) / 2))
+    factors = np.flatnonzero(settings <= _MOST_SETTINGS)
     # One of them may only number the replicates.
     for ignored in (-1, *factors[settings[factors] > 2]):
         if len(columns := factors[factors != ignored]):

@@ -192,10 +192,15 @@ def test_a_cell_of_a_design_whose_replicates_agree_is_real(levels, replicates):
     assert np.abs(model.predict(design) - truth).max() < 5
 
 
-def test_a_badly_made_standard_is_flagged_though_its_replicates_agree():
-    amount = np.repeat(np.arange(8.0), 3)
-    y = 10 * amount + 25 * (amount == 3) + np.random.default_rng(0).normal(0, 0.3, 24)
-    assert RobustSVR().fit(amount[:, None], y).outliers_[amount == 3].all()
+@pytest.mark.parametrize("bad", [0, 3])
+def test_a_badly_made_standard_is_flagged_though_its_replicates_agree(bad):
+    drug, dose, _ = np.indices((4, 6, 3)).reshape(3, -1)
+    design, is_bad = (
+        pd.DataFrame({"drug": [f"d{n}" for n in drug], "dose": dose}),
+        (drug == 1) & (dose == bad),
+    )
+    y = (100 - (8 + 2 * drug) * dose) * np.where(is_bad, 10, 1) + np.random.default_rng(0).normal(0, 2, 72)
+    assert RobustSVR().fit(design, y).outliers_[is_bad].all()
 
 
 def test_a_load_that_runs_every_fourth_hour_is_kept():
@@ -210,3 +215,21 @@ def test_two_dozen_samples_each_get_their_own_gain():
     table = pd.DataFrame({"solution": [f"s{number}" for number in sample], "amount": amount})
     model = RobustSVR().fit(table, truth * rng.normal(1, 0.02, 120))
     assert np.median(np.abs(model.predict(table) / truth - 1)) < 0.02
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_errors_hold_for_many_shops_with_few_rows_each(is_sorted):
+    rng = np.random.default_rng(0)
+    effects = rng.normal(0, 5, 45)
+
+    def rows(shops):
+        x = rng.uniform(size=len(shops))
+        y = effects[shops] + 40 * x + rng.normal(size=len(shops))
+        return pd.DataFrame({"shop": [f"shop {number}" for number in shops], "x": x, "y": y})
+
+    shops, new = np.arange(450) // 10, rows(rng.integers(45, size=1000))
+    model = RobustSVR().fit(rows(shops if is_sorted else rng.permutation(shops)), "y")
+    real = model.judge(new, "y").summary
+    assert real.median_error < 1
+    assert real.coverage > 0.8
+    assert model.metrics_.model.median_error == pytest.approx(real.median_error, rel=0.25)
