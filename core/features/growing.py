@@ -18,7 +18,6 @@ from rsvr.core.features.examining import Candidate
 from rsvr.core.features.joining import Joined, SentColumn, join
 from rsvr.core.features.preparing import prepare
 from rsvr.core.features.timeline import has_dates
-from rsvr.core.features.usefulness import EMPTY
 from rsvr.core.tables.cells import as_series
 from rsvr.core.tables.names import find_column
 from rsvr.core.tables.numbers import read_numbers
@@ -135,7 +134,7 @@ class GrowingTable(Generic[Options]):
             if name == encoding.target or encoding.column(name) or not _counts_rows(each.cells[size:])
         }
         for name in dated - {encoding.timeline.time} if encoding.timeline.time in dated else ():
-            if name in meanings and meanings[name][size:].n_unique() == 1:  # as the date of an export is
+            if name in meanings and _dates_exports(meanings[name], size):
                 del meanings[name]
         contents = _numbered(list(meanings.values()))
         # Each old row accounts for one new row, so replicates that really are new stay.
@@ -167,7 +166,7 @@ class GrowingTable(Generic[Options]):
         if len(steps) and np.unique(steps, return_counts=True)[1].max() > len(steps) / 2:
             # A regular log has one row for each stamp and machine. A constant column may name its only one.
             roles = (timeline.time_of_day, timeline.series)
-            filled = [name for name in others if EMPTY not in encoding.notes[name]]
+            filled = [name for name in others if not _is_empty(as_series(self.table.cells[name]))]
             naming = [name for name in filled if name in roles or meanings[name][:size].n_unique() == 1]
             choices.insert(0, [timeline.time, *naming])
         for names in choices:
@@ -208,6 +207,17 @@ def _in_known_runs(contents: Indices, size: int) -> Mask:
     runs = _numbered([pl.Series(each) for each in sliding_window_view(contents, _RUN).T])
     starts = _uses(runs, slice(size - _RUN + 1))[runs[size:]] > 0
     return np.convolve(starts, np.ones(_RUN)) > 0
+
+
+def _dates_exports(dates: pl.Series, size: int) -> bool:
+    """Whether many rows share each date, and those from `size` on all have one that is new."""
+    old, new = dates[:size], dates[size:]
+    is_shared = _RUN * old.n_unique() <= size and len(new) >= _RUN
+    return is_shared and new.n_unique() == 1 and dates.n_unique() > old.n_unique()
+
+
+def _is_empty(cells: pl.Series) -> bool:
+    return bool(cells.cast(str).fill_null("").is_in(["", "NaN"]).all())
 
 
 def _counts_rows(cells: pl.Series) -> bool:

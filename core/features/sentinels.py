@@ -64,8 +64,8 @@ def _stands_apart(value: float, uses: int, rest: Floats) -> bool:
     gap, span = max(low - value, value - high), high - low
     wrong_sign = value < 0 <= low
     if _CUSTOMARY(f"{value:.7g}"):
-        # It must be far by its ratio too: 999 hPa is no code beside 1011 to 1019, nor is 98 °C beside 37.
-        far = max(span, min(high, value))
+        # Its ratio counts too: 999 hPa is no code beside 1011 to 1019, nor 98 °C beside 20, 25 and 37.
+        far = span if value > high and len(rest) >= _MEASURED else max(span, min(high, value))
         if abs(value) >= 999 and (gap > far or wrong_sign):
             return True
         if (uses > 1 or value < 0) and gap > (far if wrong_sign else 3 * far):

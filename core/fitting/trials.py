@@ -80,7 +80,7 @@ class Trials:
     """X of some rows, for a model that has seen only the marked ones."""
 
     def shuffled(self, progress: Progress = silent) -> Trial:
-        """From fits that begin afresh, so that nothing of the held-out rows reaches them."""
+        """From fits that begin afresh, so that the held-out rows have no part in their tuning."""
         if len(self.sample) < FOLDS:
             return self._by_the_whole_fit("training", np.arange(len(self.sample)), self.sample.X)
         few = spread_rows(len(self.sample), MOST_FITTED)

@@ -13,6 +13,7 @@ from rsvr.core.fitting.copies import places_of
 _MOST_SETTINGS = 3  # along a factor of more, the curve speaks for or against a cell
 _AGREEMENT = 0.3  # the range of their errors, over the smallest
 _CHANCE = 0.05
+_MOST_IGNORED = 8
 
 
 def agreeing_replicates(sample: Sample, errors: Floats, suspects: Mask, trusted: Mask) -> Mask:
@@ -23,7 +24,7 @@ def agreeing_replicates(sample: Sample, errors: Floats, suspects: Mask, trusted:
     settings = 1 + np.count_nonzero(np.diff(np.sort(X, axis=0), axis=0), axis=0)
     factors = np.flatnonzero(settings <= _MOST_SETTINGS)
     # One of them may only number the replicates.
-    for ignored in (-1, *factors[settings[factors] > 2]):
+    for ignored in (-1, *factors[settings[factors] > 2][:_MOST_IGNORED]):
         if len(columns := factors[factors != ignored]):
             real |= _in_cells(X[:, columns], errors, suspects, trusted)
     return real

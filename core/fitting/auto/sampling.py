@@ -15,7 +15,7 @@ _AROUND_A_BREAK = 6  # examined rows on each side
 
 
 def examined_rows(sample: Sample) -> Indices:
-    """A fair draw, and some rows of each level or setting that is too rare to show in one."""
+    """A fair draw, and some rows of each indicator that is too rare to show in one."""
     drawn = spread_rows(len(sample), _MOST_EXAMINED)
     if len(drawn) == len(sample):
         return drawn

@@ -65,6 +65,15 @@ def test_the_date_of_an_export_and_an_empty_column_name_no_machine():
     assert len(grown.add(export(range(50, 70), 12, "fixed", lift=1)).table) == 70
 
 
+def test_a_correction_of_a_second_date_is_not_skipped():
+    def orders(hours, days):
+        return log(hours).with_columns({"shipped": [f"2024-06-{day}" for day in days]})
+
+    grown = growing(orders(range(40), [10, 11] * 20)).add(orders([7], [12]))
+    assert len(grown.table) == 40
+    assert "Replaced 1 row" in grown.table.source.warnings[0]
+
+
 def test_replicates_beyond_those_that_are_there_stay():
     grown = growing(table_from_columns({"x": [1, 2, 3, 3], "y": [2, 4, 6, 6]}))
     grown = grown.add(table_from_columns({"y": [6.0, 6.0, 6.0, 2.1], "X": [3, 3, 3, 1]}))

@@ -21,6 +21,7 @@ READINGS = RANDOM.uniform(0, 30, 200).round(2)
         (READINGS, [65535, 9.9e37, 3.4028235e38]),
         ([1, 2, 3, 4, 5] * 9, [98, 98, 99, 99]),
         ([0, 1] * 9, [-99]),
+        (READINGS / 3 + 20, [99.9, 99.9]),
     ],
 )
 def test_codes_far_from_the_rest_are_found(rest, codes):

@@ -183,11 +183,16 @@ def test_copies_are_found_beside_a_category_of_many_levels():
     assert twice.metrics_.model.median_error == pytest.approx(once.metrics_.model.median_error)
 
 
-@pytest.mark.parametrize(("levels", "replicates"), [((6, 1), 3), ((2, 2), 3), ((6, 6), 4)])
-def test_a_cell_of_a_design_whose_replicates_agree_is_real(levels, replicates):
-    first, second, _ = np.indices((*levels, replicates)).reshape(3, -1)
+@pytest.mark.parametrize(
+    ("levels", "replicates", "are_numbered"),
+    [((6, 1), 3, False), ((2, 2), 3, False), ((6, 6), 4, False), ((6, 5), 3, True)],
+)
+def test_a_cell_of_a_design_whose_replicates_agree_is_real(levels, replicates, are_numbered):
+    first, second, number = np.indices((*levels, replicates)).reshape(3, -1)
     truth = np.where((first == 1) & (second == levels[1] - 1), 10, 100)
     design = pd.DataFrame({"strain": [f"s{n}" for n in first], "drug": [f"d{n}" for n in second]})
+    if are_numbered:
+        design["rep"] = number + 1
     model = RobustSVR().fit(design, truth + np.random.default_rng(0).normal(0, 2, len(truth)))
     assert np.abs(model.predict(design) - truth).max() < 5
 
