@@ -87,7 +87,7 @@ def main() -> None:
         alone, smaller = best_time(partial(read_table, data)), best_time(partial(read_and_prepare, tenth))
         results.append((form, ours, peer, alone / peer, ours / peer, ours / smaller))
     header = ["file", "ours (s)", "polars, clean (s)", "read alone / polars", "ours / polars"]
-    header.append("over a tenth of the rows")
+    header.append("ours / ours on a tenth of the rows")
     print_table(f"Reading and preparing {rows:,} rows of 11 columns (lower is better)", header, results)
     small_requests()
 
