@@ -3,12 +3,12 @@
 import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices, spread_rows
-from rsvr.core.common.scales import target_scale
 from rsvr.core.features.categories import tamed
 
 _MOST_CELLS, _FEWEST_ROWS = 1_000_000, 2000
 _MOST_BINS, _ROWS_PER_BIN = 10, 15
 _SWEEPS = 4
+_WILDEST = 1e3  # in spreads
 _CHANCE = 2.0  # times the squares that a column's bins would explain by chance
 
 
@@ -29,8 +29,7 @@ def adjusted(y: Floats, levels: Indices, X: Floats, columns: Indices) -> Floats:
             chance = _CHANCE * (len(heights) - 1) * np.var(left - means[bins])
             heights[:] = means * max(1 - chance / (np.sum(means[bins] ** 2) + 1e-300), 0)
             left -= heights[bins]
-    centre, spread = target_scale(y)
-    net = np.clip(y - centre, -1e3 * spread, 1e3 * spread) / spread
+    net = tamed(y, _WILDEST)
     for own, column, heights in zip(edges, columns, steps, strict=True):
         net -= heights[own.searchsorted(X[:, column])] if heights.any() else 0
     return net

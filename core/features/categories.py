@@ -28,20 +28,19 @@ def compact(positions: Indices, levels: int, y: Floats) -> tuple[Floats, Floats]
     scores = tamed(y)
     counts = np.bincount(positions, minlength=levels + 1)
     prior = _prior_rows(positions, counts, scores)
-    held_out = np.empty(len(y))
-    for fold in shuffled_folds(len(y), len(y), _FOLDS):
-        effects = _effects(np.delete(positions, fold), np.delete(scores, fold), levels, prior)
-        held_out[fold] = effects[positions[fold]]
     effects = _effects(positions, scores, levels, prior)
-    is_settled = counts >= max(_FEWEST_SETTLED, _SETTLED * prior)
-    own = np.where(is_settled[positions], effects[positions], held_out)
+    own, is_unsettled = effects[positions], counts[positions] < max(_FEWEST_SETTLED, _SETTLED * prior)
+    for fold in shuffled_folds(len(y), len(y), _FOLDS):
+        if len(rows := fold[is_unsettled[fold]]):
+            without = _effects(np.delete(positions, fold), np.delete(scores, fold), levels, prior)
+            own[rows] = without[positions[rows]]
     return np.column_stack([effects, np.log1p(counts)]), own
 
 
-def tamed(y: Floats) -> Floats:
+def tamed(y: Floats, reach: float = 3.0) -> Floats:
     """The target in robust standard units, clipped, for a median of one or two rows resists nothing."""
     centre, spread = target_scale(y)
-    return np.clip(y - centre, -3 * spread, 3 * spread) / spread
+    return np.clip(y - centre, -reach * spread, reach * spread) / spread
 
 
 def _medians(positions: Indices, scores: Floats, levels: int) -> Floats:

@@ -166,8 +166,8 @@ class GrowingTable(Generic[Options]):
         if len(steps) and np.unique(steps, return_counts=True)[1].max() > len(steps) / 2:
             # A regular log has one row for each stamp and machine. A constant column may name its only one.
             roles = (timeline.time_of_day, timeline.series)
-            filled = [name for name in others if not _is_empty(as_series(self.table.cells[name]))]
-            naming = [name for name in filled if name in roles or meanings[name][:size].n_unique() == 1]
+            naming = [name for name in others if name in roles or meanings[name][:size].n_unique() == 1]
+            naming = [name for name in naming if not _is_empty(as_series(self.table.cells[name]))]
             choices.insert(0, [timeline.time, *naming])
         for names in choices:
             if _numbered([meanings[name][:size] for name in names]).max() + 1 >= _NEARLY_ALL * size:

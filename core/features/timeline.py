@@ -192,5 +192,5 @@ def _numbered(finding: Finding) -> Finding:
     return replace(finding, column=CategoryColumn(name=column.name, levels=column.levels, vectors=vectors))
 
 
-def has_dates(column: Column) -> bool:
+def has_dates(column: Column | None) -> bool:
     return isinstance(column, TimeColumn) and not column.clock

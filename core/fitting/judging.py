@@ -119,7 +119,7 @@ class Judging:
             return None
         sample, clock = self.trials.sample, None
         if (time := sample.task.time) is not None:
-            clock = Clock.around(sample.X[:, time], time, sample.task.series)
+            clock = Clock.around(sample.X, time, sample.task.series)
         return Forecast(self._noises["later_rows"], clock, horizons_of(sample, clock), self._growth.served)
 
     def _strangers(self) -> Strangers | None:

@@ -27,7 +27,8 @@ class Clock:
             raise ValueError("the clock does not run")
 
     @classmethod
-    def around(cls, times: Floats, time: int, series: int | None) -> "Clock":
+    def around(cls, X: Floats, time: int, series: int | None) -> "Clock":
+        times = X[:, time]
         margin = _FORGETTING * float(np.ptp(times) or 1)
         return cls(time, series, times.min() - margin, times.max() + margin)
 

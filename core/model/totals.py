@@ -6,7 +6,7 @@ import numpy as np
 
 from rsvr.core.common.arrays import Floats, Indices
 from rsvr.core.features.encoding import Encoding
-from rsvr.core.features.timeline import Order
+from rsvr.core.features.timeline import Order, has_dates
 from rsvr.core.model.events import Persistence
 from rsvr.core.model.judge import Weighed
 from rsvr.core.model.reasons import REASONS
@@ -20,7 +20,7 @@ def describe_event(encoding: Encoding, order: Order, rows: Indices, residuals: F
     """`rows` are in the order of time."""
     time, series = (encoding.column(name) for name in (encoding.timeline.time, encoding.timeline.series))
     start = end = group = None
-    if order.times is not None and time and time.kind == "time" and not time.clock:
+    if order.times is not None and has_dates(time):
         seconds = np.clip(order.times[rows[[0, -1]]], *_DATES)
         start, end = (_EPOCH + timedelta(seconds=each) for each in seconds)
     if order.series is not None and series and series.kind == "category" and not np.ptp(order.series[rows]):

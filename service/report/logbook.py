@@ -8,6 +8,7 @@ import numpy as np
 from rsvr.core.common.arrays import Floats, Indices, Mask
 from rsvr.core.features.columns import CategoryColumn, Column, TimeColumn
 from rsvr.core.features.encoding import Encoding
+from rsvr.core.features.timeline import has_dates
 from rsvr.core.model.summary import Event
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import Table
@@ -41,7 +42,7 @@ class Logbook:
 
     @property
     def has_dates(self) -> bool:
-        return isinstance(self.time, TimeColumn) and not self.time.clock
+        return has_dates(self.time)
 
     @cached_property
     def drawable(self) -> Mask:

@@ -116,7 +116,7 @@ class Prior:
         steps = np.diff(times)
         step = float(np.median(steps[steps > 0])) if (steps > 0).any() else span
         lengths = [min(_FAST_STEPS * step, _SLOW_SHARE * span / 5), _SLOW_SHARE * span]
-        clock = Clock.around(times, time, series)
+        clock = Clock.around(sample.X, time, series)
         drift = {"drift": np.log(np.full(2, _DRIFT_AMPLITUDE)), "rate": -np.log(lengths)}
         smoother = self.without(self.kernels.index(Kernel("exponential")))
         return replace(smoother, clock=clock, values=smoother.values | drift, means=smoother.means | drift)

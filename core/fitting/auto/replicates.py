@@ -18,9 +18,10 @@ _MOST_IGNORED = 8
 
 def agreeing_replicates(sample: Sample, errors: Floats, suspects: Mask, trusted: Mask) -> Mask:
     """The suspects in such cells. The features that have few values make the cells."""
-    X, real = sample.X[:, sample.features], np.zeros(len(sample), dtype=bool)
+    real = np.zeros(len(sample), dtype=bool)
     if sample.task.time is not None or suspects.sum() < 2:
         return real
+    X = sample.X[:, sample.features]
     settings = 1 + np.count_nonzero(np.diff(np.sort(X, axis=0), axis=0), axis=0)
     factors = np.flatnonzero(settings <= _MOST_SETTINGS)
     # One of them may only number the replicates.

@@ -49,9 +49,8 @@ class Stream:
             self._prior, redundancy = with_quick_drift(self._prior, self._networks(), last)
             self._equations.discount(redundancy)
         rows, trusted = np.flatnonzero(self._weights), self._known.take(self._known.weights > 0)
-        unseen = self._networks()
-        if trusted.task.monotone:
-            unseen = self._equations.function(trusted, self._outlook)
+        is_monotone = bool(trusted.task.monotone)
+        unseen = self._equations.function(trusted, self._outlook) if is_monotone else self._networks()
         if takes_curves:
             products = find_products(unseen, self._trusted(rows[spread_rows(len(rows), _MOST_CURVED)]))
             unseen = replace(unseen, products=products)
