@@ -55,10 +55,8 @@ $(VENV)/.group-%: $(VENV)/.installed
 	@$(INSTALL) --group $*
 	@touch $@
 
-# numba's cache misses edits to compiled code that a loop in another file calls, so it is dropped here.
-$(VENV)/.compiled: $(VENV)/.installed core/common/jit.py $(shell grep -rl --include='*.py' rsvr.core.common.jit core)
-	@echo "Compiling the numeric loops, once"
-	@find core -name '*.nb[ci]' -delete
+$(VENV)/.compiled: $(VENV)/.installed $(shell find core -name '*.py')
+	@echo "Compiling the numeric loops that are new or have changed"
 	@$(BIN)/python -m compileall -q core service migrations
 	@$(BIN)/python -c 'from rsvr.core import training; training.warm_up()'
 	@touch $@
