@@ -13,6 +13,27 @@ from rsvr.core.fitting.contract import Sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::rsvr.core.estimators.FitWarning")
 
+MOST_ERROR = {
+    "clean": 0.025,
+    "30% shifted up": 0.028,
+    "30% are -200": 0.03,
+    "30% unit slips, ×10 or ×1000": 0.031,
+    "stuck for 25% of a curve": 0.028,
+    "stuck for 30% of a surface": 0.034,
+    "a shifted run, 15% of a curve": 0.024,
+    "a shifted run, 15% of a surface": 0.028,
+    "6 wild feature values, 10% shifted": 0.025,
+    "a skewed target, 10% shifted": 0.053,
+    "a target that is 80% zero, 10% shifted": 0.22,  # a few test rows lie past the last sound one that is not
+    "no noise, clean": 1e-4,
+    "no noise, 20% shifted": 1e-4,
+    "growing noise, 10% shifted": 0.037,
+    "a narrow real peak, clean": 0.027,
+    "a narrow real peak, 10% shifted": 0.026,
+    "a rare category, 10% shifted": 0.053,
+    "40 columns, 5 of use, 10% shifted": 0.11,
+}
+
 
 def fitted(x, y, **params):
     return RobustSVR(**params).fit(np.reshape(x, (len(y), -1)), y)
@@ -26,24 +47,31 @@ def flagged(model):
 def test_holds_under_each_kind_of_fault(name):
     case = FAULTS[name](100)
     model = fitted(case.X, case.y)
-    # Where most targets are zero, a few test rows lie past the last sound one that is not.
-    assert case.error(model.predict(case.X_test)) < (0.22 if "zero" in name else 0.11)
-    assert model.outliers_[~case.spoiled].mean() < 0.02
+    assert case.error(model.predict(case.X_test)) < MOST_ERROR[name]
+    assert model.outliers_[~case.spoiled].mean() < 0.004
     if case.spoiled.any() and "stuck" not in name:  # a stuck sensor is sometimes right
-        assert model.outliers_[case.spoiled].mean() > 0.9
+        assert model.outliers_[case.spoiled].mean() > 0.97
 
 
-@pytest.mark.parametrize("name", [name for name in FAULTS if "run" in name or "stuck" in name])
+@pytest.mark.parametrize(
+    ("name", "most_error"),
+    [
+        ("stuck for 25% of a curve", 0.047),
+        ("stuck for 30% of a surface", 0.067),
+        ("a shifted run, 15% of a curve", 0.024),
+        ("a shifted run, 15% of a surface", 0.035),
+    ],
+)
 @pytest.mark.parametrize("seed", range(3))
-def test_faults_that_last_stay_out_of_the_fit(name, seed):
+def test_faults_that_last_stay_out_of_the_fit(name, most_error, seed):
     case = FAULTS[name](seed)
-    assert case.error(fitted(case.X, case.y).predict(case.X_test)) < 0.12
+    assert case.error(fitted(case.X, case.y).predict(case.X_test)) < most_error
 
 
 def test_the_published_sinc_data():
     model = fitted(SINC.train.X, SINC.train.y)
     assert flagged(model) == [13, 25, 36]
-    assert SINC.rmse(model.model_.function) < 1e-4
+    assert SINC.rmse(model.model_.function) < 1e-5
 
 
 def test_a_wild_last_row_of_a_noiseless_line():
@@ -119,7 +147,18 @@ def test_a_large_table_gains_from_all_its_rows_with_few_centres():
     error = large.error(model.predict(large.X_test))
     assert error < 0.6 * small.error(fitted(small.X, small.y).predict(small.X_test))
     assert np.mean(model.outliers_ != large.spoiled) < 0.002
-    assert model.model_.summary.centres <= 4000
+    assert model.model_.summary.centres <= 320
+
+
+def test_a_hundred_thousand_rows_are_fitted_judged_and_measured():
+    case = friedman(100_000)
+    model = fitted(case.X, case.y)
+    assert case.error(model.predict(case.X_test)) < 0.01
+    assert np.mean(model.outliers_ != case.spoiled) < 0.0005
+    assert model.metrics_.model.trusted_rmse == pytest.approx(1, rel=0.05)  # the noise
+    lower, upper = model.predict_interval(case.X_test).T
+    new = case.y_test + np.random.default_rng(1).normal(size=len(lower))
+    assert np.mean((lower <= new) & (new <= upper)) == pytest.approx(0.9, abs=0.02)
 
 
 def natural(folder, name):
@@ -136,7 +175,7 @@ def test_belgian_phones(public_data):
 
 @pytest.mark.parametrize("name", ["mcycle", "hahn1"])
 def test_uneven_noise_is_not_taken_for_faults(public_data, name):
-    assert fitted(*natural(public_data, name)).outliers_.mean() <= 0.02
+    assert fitted(*natural(public_data, name)).outliers_.mean() <= 0.01
 
 
 def test_a_standing_wind_turbine_is_flagged(public_data):
@@ -156,7 +195,7 @@ def test_a_capped_target_keeps_its_cap_among_outliers_on_both_sides():
     X = rng.uniform(size=(600, 2))
     sound = np.minimum(np.exp(3 * X[:, 0] * X[:, 1] + rng.normal(0, 0.4, 600)), 7)
     y, spoiled = spoil(sound, 0.1, (-1, 1), rng)
-    assert fitted(X, y).outliers_[(sound == 7) & ~spoiled].mean() < 0.2
+    assert fitted(X, y).outliers_[(sound == 7) & ~spoiled].mean() < 0.03
 
 
 def test_a_shifted_run_that_begins_with_a_change_of_setting():
@@ -179,4 +218,4 @@ def test_screening_keeps_a_u_shaped_effect_among_many_idle_columns():
     case = friedman(1000, 150, spoiled=0)
     kept = useful_features(Sample(case.X, case.y, np.ones(1000)), np.arange(150), silent)
     assert kept[:5].tolist() == [0, 1, 2, 3, 4]
-    assert len(kept) <= 32
+    assert len(kept) <= 18

@@ -29,7 +29,7 @@ def test_a_dilution_series_over_six_decades():
     model, asked = fitted(x, y), column(0.002, 200, 2000)
     assert np.flatnonzero(model.outliers_).tolist() == [4, 25]
     assert set(model.verdicts_.reason[[4, 25]]) == {"unit_slip"}
-    np.testing.assert_allclose(model.predict(asked), [0.01, 1000, 10_000], rtol=0.04)
+    np.testing.assert_allclose(model.predict(asked), [0.01, 1000, 10_000], rtol=0.015)
     assert model.out_of_range(asked).tolist() == [False, False, True]
 
 
@@ -37,7 +37,7 @@ def test_a_dilution_series_over_six_decades():
 def test_a_dozen_exact_points_of_a_steep_power_law(x, power):
     model = fitted(x, 2 * x**power)
     assert not model.outliers_.any()
-    np.testing.assert_allclose(model.predict(column(x)), 2 * x**power, rtol=0.05)
+    np.testing.assert_allclose(model.predict(column(x)), 2 * x**power, rtol=0.001)
 
 
 def test_lognormal_noise_gives_lopsided_intervals_and_the_mean_or_the_median():
@@ -48,7 +48,7 @@ def test_lognormal_noise_gives_lopsided_intervals_and_the_mean_or_the_median():
     assert model.outliers_.mean() < 0.01
     np.testing.assert_allclose(model.predict_interval(column(5))[0], [4.0, 56], rtol=0.25)
     assert model.predict(column(x)).sum() == pytest.approx(y.sum(), rel=0.04)
-    assert fitted(x, y, estimate="median").predict(column(5)) == pytest.approx(15, rel=0.1)
+    assert fitted(x, y, estimate="median").predict(column(5)) == pytest.approx(15, rel=0.04)
 
 
 def test_sparse_counts():
@@ -57,7 +57,7 @@ def test_sparse_counts():
     y = rng.poisson(0.6 * x)
     model = fitted(x, y)
     assert not model.outliers_.any()
-    assert model.predict(column(0.9)) == pytest.approx(0.54, rel=0.2)
+    assert model.predict(column(0.9)) == pytest.approx(0.54, rel=0.1)
     assert model.predict(column(x)).sum() == pytest.approx(y.sum(), rel=0.06)
     assert model.predict_interval(column(0.9))[0, 0] == 0
     assert 0.88 < coverage(model, x, rng.poisson(0.6 * x)) < 0.99
@@ -107,7 +107,7 @@ def test_a_line_goes_on_with_an_interval_like_that_of_least_squares():
     exact = 2 * student.ppf(0.95, 48) * 0.5 * np.sqrt(1 + 1 / 50 + 36 / np.sum((x - 5) ** 2))
     for seed in range(4):
         model = fitted(x, 2 * x + np.random.default_rng(seed).normal(0, 0.5, 50))
-        assert model.predict(column(20)) == pytest.approx(40, rel=0.07)
+        assert model.predict(column(20)) == pytest.approx(40, rel=0.035)
         assert 0.7 < np.diff(model.predict_interval(column(11)))[0, 0] / exact < 2
 
 
@@ -143,7 +143,7 @@ def test_flagged_rows_carry_their_reasons_and_a_probability_that_agrees_with_the
     verdicts = fitted(x, y).verdicts_
     assert verdicts.reason[verdicts.outlier].tolist() == ["spike", "sentinel", "unit_slip", "sentinel"]
     assert (verdicts.outlier == (verdicts.probability > 0.5)).all()
-    assert verdicts.residual[10] == pytest.approx(15, abs=2)
+    assert verdicts.residual[10] == pytest.approx(15, abs=0.6)
     assert np.mean((verdicts.lower <= y) & (y <= verdicts.upper)) == pytest.approx(0.98, abs=0.01)
 
 
@@ -182,4 +182,4 @@ def test_rare_counts_are_kept_among_wrong_rows():
     y = rng.poisson(0.15 * x) + wrong * rng.uniform(6, 12, 600)
     model = RobustSVR().fit(x[:, None], y)
     np.testing.assert_array_equal(model.outliers_, wrong)
-    assert model.predict(x[:, None]).sum() == pytest.approx(y[~wrong].sum(), rel=0.2)
+    assert model.predict(x[:, None]).sum() == pytest.approx(y[~wrong].sum(), rel=0.05)

@@ -39,7 +39,7 @@ def test_a_shop_that_is_closed_on_sundays():
     model = fitted(date=days, y=np.random.default_rng(0).normal(100, 4, 180) * (days.day_of_week != 6))
     assert not model.outliers_.any()
     asked = pd.to_datetime(["2022-12-04", "2023-02-05", "2023-12-03", "2023-12-04"])
-    np.testing.assert_allclose(at(model, date=asked), [0, 0, 0, 100], atol=2)
+    np.testing.assert_allclose(at(model, date=asked), [0, 0, 0, 100], atol=0.5)
 
 
 @pytest.mark.parametrize("noise", [0, 0.3])
@@ -48,16 +48,16 @@ def test_an_evening_peak(noise):
     y = 10 + 10 * np.isin(times.hour, [17, 18, 19]) + np.random.default_rng(1).normal(0, noise, 720)
     by_hour, by_time = fitted(hour=times.hour, y=y), fitted(time=times, y=y)
     assert by_hour.outliers_.sum() + by_time.outliers_.sum() <= 1
-    np.testing.assert_allclose(at(by_hour, hour=[12, 18]), [10, 20], atol=0.2)
+    np.testing.assert_allclose(at(by_hour, hour=[12, 18]), [10, 20], atol=0.04)
     later = pd.to_datetime(["2024-02-10 12:00", "2024-02-10 18:00"])
-    np.testing.assert_allclose(at(by_time, time=later), [10, 20], atol=0.2)
+    np.testing.assert_allclose(at(by_time, time=later), [10, 20], atol=0.04)
 
 
 def test_a_peak_on_friday_evenings_only():
     time = pd.date_range("2024-05-01", periods=1600, freq="h")
     truth = 20 + 5 * np.sin(time.hour * np.pi / 12) + 30 * ((time.day_of_week == 4) & (time.hour // 4 == 5))
     model = fitted(time=time[:1000], y=truth[:1000] + np.random.default_rng(0).normal(0, 1.5, 1000))
-    np.testing.assert_allclose(at(model, time=time[1000:]), truth[1000:], atol=2)
+    np.testing.assert_allclose(at(model, time=time[1000:]), truth[1000:], atol=1)
 
 
 def test_an_exact_relation_excuses_no_wrong_row_that_stands_alone():
@@ -65,7 +65,7 @@ def test_an_exact_relation_excuses_no_wrong_row_that_stands_alone():
     X = np.c_[rng.integers(2, size=400), rng.integers(1, 19, 400), rng.lognormal(size=(400, 3))]
     truth, wrong = X[:, 0] * X[:, 1], np.arange(400) % 10 == 3
     model = RobustSVR().fit(X, truth + wrong * rng.choice([-1, 1], 400) * rng.uniform(12, 36, 400))
-    np.testing.assert_allclose(model.predict(X), truth, atol=0.3)
+    np.testing.assert_allclose(model.predict(X), truth, atol=0.01)
 
 
 @pytest.mark.parametrize("seed", [*range(500, 507), 544])
@@ -75,8 +75,8 @@ def test_a_step_of_any_place_and_size(seed):
     step = size * ((first < X[:, -1]) & (X[:, -1] < first + width))
     model = RobustSVR().fit(X, y + step)
     assert model.outliers_[~wrong].mean() < 0.01
-    assert model.outliers_[wrong].mean() > 0.85
-    assert np.quantile(np.abs(model.predict(X) - truth - step)[step != 0], 0.8) < 0.15
+    assert model.outliers_[wrong].mean() > 0.94
+    assert np.quantile(np.abs(model.predict(X) - truth - step)[step != 0], 0.8) < 0.115
 
 
 def test_angles_that_pass_north():
@@ -92,7 +92,7 @@ def test_copies_of_rows_change_nothing(seed):
     model = RobustSVR().fit(X[rows], y[rows])
     assert_sound(model, X[rows], truth[rows], wrong[rows])
     assert np.median(np.diff(model.predict_interval(X))) == pytest.approx(2 * 0.165, rel=0.25)
-    assert model.model_.summary.metrics.model.median_error == pytest.approx(0.075, rel=0.3)
+    assert model.model_.summary.metrics.model.median_error == pytest.approx(0.075, rel=0.15)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -120,14 +120,14 @@ def test_a_cap_that_shares_its_winds_with_sound_rows_is_a_fault():
     model = fitted(wind=wind, y=np.where(capped, rng.normal(800, 4, 600), power))
     assert np.mean(model.outliers_ != capped) < 0.01
     assert set(model.verdicts_.reason[capped]) == {"capped"}
-    assert at(model, wind=[13.0]) == pytest.approx(2000, rel=0.02)
+    assert at(model, wind=[13.0]) == pytest.approx(2000, rel=0.001)
 
 
 @pytest.mark.parametrize("seed", range(500, 510))
 def test_a_long_shifted_run_is_set_aside_and_named(seed):
     case = shifted_run(0.2 + 0.14 * (seed % 10) / 9)(seed)
     model = RobustSVR().fit(case.X, case.y)
-    assert case.error(model.predict(case.X_test)) < 0.1
+    assert case.error(model.predict(case.X_test)) < 0.08
     first, last = np.flatnonzero(case.spoiled)[[0, -1]]
     (event,) = model.events_
     assert (event.first_row, event.last_row, event.reason) == (first, last, "shifted")
@@ -153,7 +153,7 @@ def test_a_wild_feature_and_a_wild_weight_do_no_harm():
     X, y, truth, _ = surface(1)
     wild, weights = X.copy(), np.where(np.arange(300) == 9, 1e6, 1)
     wild[5, 0] = 1e150
-    assert np.mean(np.abs(RobustSVR().fit(wild, y, weights).predict(X) - truth)) < 0.05
+    assert np.mean(np.abs(RobustSVR().fit(wild, y, weights).predict(X) - truth)) < 0.03
 
 
 def test_a_step_of_three_noise_levels_is_placed_sharply_among_many_rows():
@@ -162,7 +162,7 @@ def test_a_step_of_three_noise_levels_is_placed_sharply_among_many_rows():
     model = RobustSVR().fit(
         X, 6 * np.sin(4 * X[:, 0]) * X[:, 1] + 3 * (X[:, 2] > 0.6) + rng.normal(size=3000)
     )
-    assert np.diff(model.predict([[0.5, 0.5, 0.595], [0.5, 0.5, 0.605]])) == pytest.approx(3, abs=0.5)
+    assert np.diff(model.predict([[0.5, 0.5, 0.595], [0.5, 0.5, 0.605]])) == pytest.approx(3, abs=0.2)
 
 
 def test_an_outage_on_the_only_saturday_is_not_a_weekly_habit():
@@ -170,7 +170,7 @@ def test_an_outage_on_the_only_saturday_is_not_a_weekly_habit():
     load, is_out = rng.uniform(1, 10, 1000), (time.day_of_week == 5) & (time.hour > 3) & (time.hour < 20)
     model = fitted(time=time, load=load, y=np.where(is_out, 0.5, 2 + load**1.5 + rng.normal(0, 0.3, 1000)))
     assert model.outliers_[is_out].all()
-    assert at(model, time=[pd.Timestamp("2024-01-13 12:00")], load=[4.0]) == pytest.approx(10, abs=0.5)
+    assert at(model, time=[pd.Timestamp("2024-01-13 12:00")], load=[4.0]) == pytest.approx(10, abs=0.1)
 
 
 def test_copies_are_found_beside_a_category_of_many_levels():
@@ -219,7 +219,7 @@ def test_two_dozen_samples_each_get_their_own_gain():
     truth = rng.lognormal(2, 1.3, 24)[sample] * amount
     table = pd.DataFrame({"solution": [f"s{number}" for number in sample], "amount": amount})
     model = RobustSVR().fit(table, truth * rng.normal(1, 0.02, 120))
-    assert np.median(np.abs(model.predict(table) / truth - 1)) < 0.02
+    assert np.median(np.abs(model.predict(table) / truth - 1)) < 0.01
 
 
 @pytest.mark.parametrize("is_sorted", [False, True])

@@ -31,10 +31,10 @@ def test_a_long_outage_stays_out_of_a_long_log_and_is_named_whole():
     rng, time = np.random.default_rng(0), pd.date_range("2024-01-01", periods=20_000, freq="min")
     load, is_out = rng.uniform(0, 10, 20_000), np.arange(20_000) // 1500 == 6
     model = RobustSVR().fit(pd.DataFrame({"time": time, "load": load}), load + rng.normal(30 * is_out))
-    assert np.mean(model.verdicts_.residual[~is_out]) == pytest.approx(0, abs=0.03)
+    assert np.mean(model.verdicts_.residual[~is_out]) == pytest.approx(0, abs=0.01)
     assert [(event.first_row, event.last_row) for event in model.events_] == [(9000, 10_499)]
     (stretch,) = model._fitted.fit.insight.set_aside
-    assert len(stretch.rows) == pytest.approx(1500, abs=20)
+    assert len(stretch.rows) == pytest.approx(1500, abs=5)
 
 
 @pytest.mark.parametrize("sorted_by", [1, 2])
@@ -56,7 +56,7 @@ def test_noise_that_goes_on_from_row_to_row_counts_for_fewer_rows(kept, redundan
     log = Sample(np.c_[np.arange(20_000.0), np.zeros((20_000, 2))], y, np.ones(20_000), Task(time=0))
     prior = Prior.first_guess(Design.of(log.X, log.features), y, Link(), Params()).drifting(log)
     prior = prior.moved({"noise": np.zeros(1), "drift": np.full(2, -20.0)})
-    assert with_quick_drift(prior, ZERO, log)[1] == pytest.approx(redundancy, rel=0.2)
+    assert with_quick_drift(prior, ZERO, log)[1] == pytest.approx(redundancy, rel=0.05)
 
 
 def test_blocks_that_reach_only_some_centres_give_the_same_solution():
@@ -83,4 +83,4 @@ def test_a_level_too_rare_for_the_sample_is_learned_and_a_scattered_cap_is_count
     model = RobustSVR().fit(np.c_[x, boost], np.where(is_capped, 5, y))
     assert not model.outliers_[boost].any()
     (cap,) = model._fitted.fit.insight.set_aside
-    assert len(cap.rows) == pytest.approx(is_capped.sum(), rel=0.05)
+    assert len(cap.rows) == pytest.approx(is_capped.sum(), rel=0.012)

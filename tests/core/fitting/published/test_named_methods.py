@@ -140,7 +140,7 @@ def test_a_wild_feature_cell_does_not_derail_the_published_steps_of_arrbfn():
     spoiled = replace(SINC.train, X=np.where(SINC.train.X == 2, 1e150, SINC.train.X))
     assert spoiled.X.max() == 1e150
     fit = arrbfn.fit(spoiled, Params(C=3, tau=3, epsilon=0.1, learning_rate=0.01, anneal=1, epochs=400))
-    assert SINC.rmse(fit.function) < 0.5 * SINC.rmse(fit.start)
+    assert SINC.rmse(fit.function) < 0.2 * SINC.rmse(fit.start)
 
 
 @each_method
@@ -150,7 +150,7 @@ def test_one_wild_weight_leaves_the_other_rows_alone(method, rows, weight):
     x = np.linspace(0, 5, rows)
     sample = sample_of(x, np.sin(x) + np.random.default_rng(0).normal(0, 0.05, rows))
     sample.weights[5] = weight
-    assert np.std(predictions(method, sample) - np.sin(x)) < 0.1
+    assert np.std(predictions(method, sample) - np.sin(x)) < 0.056
 
 
 @each_kernel

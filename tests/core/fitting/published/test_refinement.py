@@ -56,7 +56,7 @@ def test_the_error_is_halved_with_a_quarter_of_the_rows_wrong(method, fault):
     ],
 )
 def test_wrong_rows_that_are_the_local_majority_are_left(method, shape, fault, rows, seed):
-    assert ratios_by_epoch(method, curve(shape, fault, rows, 0.03, seed))[-1] < 0.3
+    assert ratios_by_epoch(method, curve(shape, fault, rows, 0.03, seed))[-1] < 0.075
 
 
 @each_refinement
@@ -108,12 +108,12 @@ def test_the_sound_top_of_a_skewed_target_is_not_abandoned(method):
     case = curve("hill", "none", 250, 0, seed=2)
     noise = np.random.default_rng(0).normal(0, 0.02, 250)
     skewed = replace(case, y=np.exp(5 * case.y + noise), y_test=np.exp(5 * case.y_test))
-    assert ratios_by_epoch(method, skewed)[-1] < 0.5
+    assert ratios_by_epoch(method, skewed)[-1] < 0.2
 
 
 @each_refinement
 def test_wrong_rows_that_the_fit_cannot_check_do_not_vouch_for_each_other(method):
-    assert ratios_by_epoch(method, curve("ridge", "offset", 300, 0.03, seed=8))[-1] < 0.5
+    assert ratios_by_epoch(method, curve("ridge", "offset", 300, 0.03, seed=8))[-1] < 0.13
 
 
 @each_refinement
@@ -123,12 +123,12 @@ def test_a_plateau_with_few_rows_is_not_given_up(method, seed):
     X = rng.beta(1.3, 3, (80, 1))
     y = (X[:, 0] > 0.5) + rng.normal(0, 0.015, 80) + (rng.random(80) < 0.25) * rng.uniform(0.4, 1.8, 80)
     fit = method.fit(Sample(X, y, np.ones(80)), Params())
-    assert np.median(fit.function.predict(X[X[:, 0] > 0.55])) == pytest.approx(1, abs=0.3)
+    assert np.median(fit.function.predict(X[X[:, 0] > 0.55])) == pytest.approx(1, abs=0.12)
 
 
 def test_rsvr_distrusts_no_more_rows_than_its_outlier_fraction():
     case = curve("line", "offset", 200, 0.05, seed=2)
-    assert ratios_by_epoch(rsvr, case, outlier_fraction=0.3)[-1] < 0.5
+    assert ratios_by_epoch(rsvr, case, outlier_fraction=0.3)[-1] < 0.055
     assert ratios_by_epoch(rsvr, case, outlier_fraction=0.05)[-1] > 0.9
 
 
@@ -139,4 +139,4 @@ def test_rsvr_moves_only_weights_and_arrbfn_its_centres_and_widths_too():
     assert (kept.bias, len(kept.sharpness)) == (fixed.start.bias, 0)
     assert np.abs(shifted.columns - moved.start.columns).max() > 0.01
     assert np.ptp(shifted.sharpness) > 0.01
-    assert SINC.rmse(moved.function) < 0.5 * SINC.rmse(fixed.function)
+    assert SINC.rmse(moved.function) < 0.04 * SINC.rmse(fixed.function)
