@@ -144,6 +144,10 @@ class TimeColumn(_Continuous):
         instants, offsets = self._placed(values)
         return instants + offsets
 
+    def has_zone(self, values: Floats) -> bool:
+        """Whether training or these rows stated one. If not, `instants` are the times as written."""
+        return bool(self.stretches) or not np.isnan(values[:, 1]).all()
+
     def unseen(self, values: Floats) -> Mask:
         return self._unseen(values[:, 0])
 

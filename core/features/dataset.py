@@ -37,7 +37,8 @@ class Dataset:
 
         arrays = {name: some(getattr(self, name)) for name in ("X", "y", "weights", "rows", "groups")}
         levels = {name: positions[rows] for name, positions in self.levels.items()}
-        return replace(self, **arrays, order=Order(*map(some, self.order)), levels=levels)
+        order = self.order._replace(times=some(self.order.times), series=some(self.order.series))
+        return replace(self, **arrays, order=order, levels=levels)
 
     @property
     def as_sent(self) -> Floats:

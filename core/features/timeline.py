@@ -45,6 +45,7 @@ class Order(NamedTuple):
 
     times: Floats | None
     series: Indices | None
+    is_in_utc: bool = False  # otherwise the times have no zone, and are as they were written
 
     @classmethod
     def of(cls, timeline: Timeline, read: Mapping[str, tuple[Column, Floats]]) -> "Order":
@@ -57,7 +58,9 @@ class Order(NamedTuple):
         times, of_day, series = map(moments, (timeline.time, timeline.time_of_day, timeline.series))
         if times is not None and of_day is not None:
             times = times + np.nan_to_num(of_day)
-        return cls(times, None if series is None else series.astype(np.int64))
+        time, values = read.get(timeline.time or "", (None, np.empty(0)))
+        is_in_utc = isinstance(time, TimeColumn) and time.has_zone(values)
+        return cls(times, None if series is None else series.astype(np.int64), is_in_utc)
 
     def filled(self, time: Column | None) -> "Order":
         """With the time that X has for a row whose stamp is missing."""

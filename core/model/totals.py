@@ -12,7 +12,7 @@ from rsvr.core.model.judge import Weighed
 from rsvr.core.model.reasons import REASONS
 from rsvr.core.model.summary import Event, Totals
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH = datetime(1970, 1, 1)
 _DATES = (-6e10, 2.5e11)  # in seconds: the years that a datetime holds
 
 
@@ -22,7 +22,8 @@ def describe_event(encoding: Encoding, order: Order, rows: Indices, residuals: F
     start = end = group = None
     if order.times is not None and has_dates(time):
         seconds = np.clip(order.times[rows[[0, -1]]], *_DATES)
-        start, end = (_EPOCH + timedelta(seconds=each) for each in seconds)
+        epoch = _EPOCH.replace(tzinfo=UTC if order.is_in_utc else None)
+        start, end = (epoch + timedelta(seconds=each) for each in seconds)
     if order.series is not None and series and series.kind == "category" and not np.ptp(order.series[rows]):
         group = [*series.levels, None][order.series[rows[0]]]
     return Event(

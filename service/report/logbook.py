@@ -1,6 +1,7 @@
 """Judged rows as a log: where each stands in time, and which machine it is from."""
 
 from dataclasses import dataclass
+from datetime import UTC
 from functools import cached_property
 
 import numpy as np
@@ -60,7 +61,11 @@ class Logbook:
     def span(self, event: Event) -> Floats:
         """The places of its start and its end."""
         if event.start and event.end and isinstance(self.time, TimeColumn):
-            return self.time.local_times(np.array([event.start.timestamp(), event.end.timestamp()]))
+            # A time with no zone would otherwise be taken for one of this machine's clock.
+            seconds = [
+                each.replace(tzinfo=each.tzinfo or UTC).timestamp() for each in (event.start, event.end)
+            ]
+            return self.time.local_times(np.array(seconds))
         return np.sort(self.places[[event.first_row, event.last_row]])
 
     def rows_of(self, event: Event) -> Indices:

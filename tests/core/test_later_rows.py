@@ -50,7 +50,7 @@ def test_errors_and_intervals_come_from_earlier_origins(regressor):
     assert metrics.measured_on == "later_rows"
     assert 0.6 < reported_over_real(model, later) < 1.7
     assert coverage(model, later) > 0.8
-    assert model.out_of_range(later).mean() < 0.1
+    assert model.out_of_range(later).mean() < 0.02
     assert 0.8 < metrics.coverage < 0.95
     assert metrics.linear.median_error > 2
 
@@ -114,7 +114,7 @@ def test_whole_groups_are_held_out():
     model = RobustSVR(group="patient").fit(trial[:240], "y")
     assert model.model_.summary.metrics.measured_on == "other_groups"
     assert 0.6 < reported_over_real(model, trial[240:]) < 1.7
-    assert coverage(model, trial[240:]) > 0.75
+    assert coverage(model, trial[240:]) > 0.85
 
 
 @pytest.mark.parametrize(("slope", "years"), [(0.0, 1), (0.0, 2), (0.1, 2)])
@@ -124,7 +124,7 @@ def test_a_trend_goes_on_only_if_earlier_origins_support_it(slope, years):
     load = 200 + 4 * np.maximum(15 - outside, 0) + slope * days + 4 * wander(rng, len(days), 10)
     log = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=len(days)), "outside": outside, "y": load})
     expected = RobustSVR().fit(log[: 365 * years], "y").predict(log[-365:])
-    assert expected.sum() == pytest.approx(load[-365:].sum(), rel=0.03)
+    assert expected.sum() == pytest.approx(load[-365:].sum(), rel=0.015)
 
 
 @pytest.mark.parametrize("offset", [6, 40])
@@ -133,8 +133,8 @@ def test_an_offset_that_stays_is_the_new_state(offset):
     log.loc[1300:, "y"] += offset
     model = RobustSVR().fit(log[:1800], "y")
     assert model.outliers_.mean() < 0.01
-    assert np.mean(log.y[1800:] - model.predict(log[1800:])) == pytest.approx(0, abs=1.5)
-    assert coverage(model, log[1800:]) > 0.8
+    assert np.mean(log.y[1800:] - model.predict(log[1800:])) == pytest.approx(0, abs=0.8)
+    assert coverage(model, log[1800:]) > 0.87
 
 
 def test_machines_in_one_log_sent_newest_first():
@@ -145,7 +145,7 @@ def test_machines_in_one_log_sent_newest_first():
     model = RobustSVR().fit(log, "y")
     (event,) = model.events_
     assert (event.group, event.reason, event.rows) == ("B", "stuck", 40)
-    assert event.start == logs[1].time[300].tz_localize("UTC")
+    assert event.start == logs[1].time[300]
     assert (log.machine[[event.first_row, event.last_row]] == "B").all()
 
 
@@ -157,7 +157,7 @@ def test_a_standing_turbine_is_flagged_in_later_rows():
         {"time": pd.date_range("2024-01-01", periods=3000, freq="h"), "wind": wind, "y": power}
     )
     windy = log[2000:].query("wind > 6")
-    assert RobustSVR().fit(log[:2000], "y").judge(windy, np.zeros(len(windy))).outlier.mean() > 0.95
+    assert RobustSVR().fit(log[:2000], "y").judge(windy, np.zeros(len(windy))).outlier.mean() > 0.99
 
 
 def test_an_outage_and_a_steady_loss_are_events_with_their_amounts(watched):
@@ -168,10 +168,10 @@ def test_an_outage_and_a_steady_loss_are_events_with_their_amounts(watched):
     scores = model.judge(later, y)
     outage, loss = scores.events
     assert (outage.first_row, outage.last_row, outage.reason) == (100, 147, "stuck")
-    assert outage.excess == pytest.approx(-later.y[100:148].sum(), rel=0.05)
+    assert outage.excess == pytest.approx(-later.y[100:148].sum(), rel=0.01)
     assert loss.reason == "shifted"
     assert loss.excess == pytest.approx(-8 * 300, rel=0.3)
-    assert scores.outlier[500:].mean() < 0.5
+    assert scores.outlier[500:].mean() < 0.07
     assert not model.judge(later, y, side="high").events
 
 
@@ -196,7 +196,7 @@ def test_blank_stamps_do_no_harm_to_the_other_rows(watched):
     model, past, _ = watched
     blank = past.index % 97 == 5
     holed = RobustSVR().fit(past.assign(time=past.time.mask(blank)), "y")
-    assert np.std(holed.predict(past[~blank]) - model.predict(past[~blank])) < 0.3
+    assert np.std(holed.predict(past[~blank]) - model.predict(past[~blank])) < 0.16
     assert np.isfinite(holed.metrics_.model.rmse)
 
 
@@ -205,7 +205,7 @@ def test_machines_that_are_no_feature_share_one_drift():
     truth, log["pump"] = log.y.copy(), ["a", "b", "c"] * 200
     log["y"] += np.random.default_rng(0).normal(0, 0.5, 600)
     model = RobustSVR(group="pump", ignore=["pump"]).fit(log, "y")
-    assert np.median(np.abs(model.predict(log) - truth)) < 0.5
+    assert np.median(np.abs(model.predict(log) - truth)) < 0.28
 
 
 def test_errors_allow_for_batches_that_are_new():
@@ -224,7 +224,7 @@ def test_a_lasting_shift_in_a_long_log_is_one_event_with_its_whole_excess():
     log = pd.DataFrame({"step": step, "x": x, "y": y})
     (event,) = RobustSVR(time="step").fit(log, "y").events_
     assert event.first_row == 24_003
-    assert event.excess == pytest.approx(10 * 15_997, rel=0.01)
+    assert event.excess == pytest.approx(10 * 15_997, rel=0.001)
 
 
 def test_events_are_in_the_order_of_a_numeric_time_when_the_newest_row_comes_first():
@@ -247,7 +247,7 @@ def test_a_date_and_a_time_of_day_in_two_columns_place_a_shift_within_the_day():
 def test_a_machine_that_left_the_log_early_gets_the_intervals_of_later_rows():
     log = pd.concat(building(seed, 800, drift=6).assign(pump=pump) for seed, pump in enumerate("ab"))
     is_gone = (log.pump == "b") & (log.index >= 300)
-    assert coverage(RobustSVR().fit(log[~is_gone], "y"), log[is_gone]) > 0.8
+    assert coverage(RobustSVR().fit(log[~is_gone], "y"), log[is_gone]) > 0.87
 
 
 def test_one_outage_of_three_machines_is_no_effect_of_their_hour_counter():

@@ -86,12 +86,13 @@ def test_score_takes_its_options_in_every_form(http, plane, refusal):
     assert "false_alarms" in refusal(http.post(path, json=body | {"false_alarms": 1}))
 
 
-def test_an_outage_is_an_event_of_the_training_rows_and_of_new_ones(http, fit):
+@pytest.mark.parametrize(("zone", "shown"), [("Z", "Z"), ("+00:00", "Z"), ("", "")])
+def test_an_outage_is_an_event_of_the_training_rows_and_of_new_ones(http, fit, zone, shown):
     def log(days, outage):
         load, noise = np.random.default_rng(days[0]).uniform([20, -1], [80, 1], (24 * len(days), 2)).T
         power = 2 * load + noise
         power[outage] = 0
-        stamps = [f"2020-06-{day:02}T{hour:02}:00:00Z" for day in days for hour in range(24)]
+        stamps = [f"2020-06-{day:02}T{hour:02}:00:00{zone}" for day in days for hour in range(24)]
         cells = zip(stamps, load, power, strict=True)
         return {"rows": [{"at": at, "load": x, "power": y} for at, x, y in cells]}
 
@@ -101,7 +102,8 @@ def test_an_outage_is_an_event_of_the_training_rows_and_of_new_ones(http, fit):
     assert listed["total"] == len(listed["events"])
     for events, day in ((listed["events"], "06"), (scored["events"], "14")):
         worst = min(events, key=lambda event: event["excess"])
-        assert (worst["start"], worst["end"]) == (f"2020-06-{day}T00:00:00Z", f"2020-06-{day}T11:00:00Z")
+        assert worst["start"] == f"2020-06-{day}T00:00:00{shown}"
+        assert worst["end"] == f"2020-06-{day}T11:00:00{shown}"
         assert (worst["rows"], worst["group"], worst["reason"]) == (12, None, "stuck")
 
 
