@@ -48,6 +48,8 @@ def assert_answers(model, recorded):
     if "events" in scored:  # from format 2 on
         assert_same(verdicts.probability, scored["probabilities"])
         overview = Overview.model_validate(verdicts).model_dump(mode="json")
+        for event in overview["events"]:  # 0.2.0 wrote Z after the times that have no zone too
+            event |= {key: event[key].removesuffix("Z") + "Z" for key in ("start", "end") if event[key]}
         assert_holds(overview, {key: scored[key] for key in ("summary", "events")}, exactly=False)
         details = verdicts.details(verdicts.worst_first())
         for key in ("row", "lower", "upper", "reason"):
