@@ -39,6 +39,8 @@ def executor_config(database: Database, worker_id: str) -> DBOSConfig:
         "system_database_engine": database.relaxed_engine,
         "serializer": DBOSPortableJSONSerializer(),
         "run_migrations": False,
+        # No workflow waits for a message, and the silence on a LISTEN would pass for a frozen server.
+        "use_listen_notify": False,
         "notification_listener_polling_interval_sec": 0.2,  # Unused, but a shutdown waits this long.
         "log_level": "WARNING",
     }

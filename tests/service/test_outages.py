@@ -3,6 +3,7 @@
 import gzip
 import resource
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 from rsvr.service.common.refusals import Unavailable
+from rsvr.service.storage.database import _Silence
 
 TABLE = {"X": list(range(30)), "y": [x % 7 for x in range(30)], "method": "svr"}
 
@@ -89,3 +91,12 @@ def test_a_frozen_postgresql_is_a_503_and_loaded_models_go_on(
         assert server.http.post("/fit", json=TABLE).status_code == 503
     eventually(lambda: server.http.get("/ready").is_success)
     assert server.http.post("/fit?wait=240", json=TABLE).json()["version"] == 2
+
+
+def test_an_idle_postgresql_is_not_taken_for_a_frozen_one(connect, postgresql_url, monkeypatch):
+    silences = []
+    monkeypatch.setattr(_Silence, "begin", lambda self: silences.append(self))
+    caller = connect(postgresql_url, worker=True, database_timeout=1)
+    time.sleep(3)  # it is given up on after two seconds
+    assert not silences
+    assert caller.jobs.workers_alive() == 1
