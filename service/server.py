@@ -16,7 +16,7 @@ import uvicorn
 
 from rsvr.core.common.errors import RsvrError
 from rsvr.service.api.app import create_app
-from rsvr.service.api.connection import Connection
+from rsvr.service.api.connection import MOST_DRAINING, Connection, show_progress
 from rsvr.service.backend import Backend, open_backend
 from rsvr.service.common.logs import configure_logging
 from rsvr.service.registry import inference
@@ -32,7 +32,8 @@ _SWITCH_SECONDS = 0.0002  # the event loop waits this long each time it takes th
 
 def serve(settings: Settings, host: str, port: int, worker: bool) -> None:
     _check_keys(settings)
-    _allow_open_files(2 * settings.max_connections + _OWN_FILES)  # a socket each, and perhaps a body on disk
+    # A connection has a socket, and perhaps a body on disk.
+    _allow_open_files(2 * settings.max_connections + MOST_DRAINING + _OWN_FILES)
     with _bind(host, port, has_key=settings.api_key is not None) as listener, suppress(KeyboardInterrupt):
         configure_logging(settings.log_level)
         # uvicorn raises the signal again once it has stopped. As an exception, it lets the worker stop too.
@@ -56,6 +57,7 @@ def _run(backend: Backend, listener: socket.socket) -> None:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
+    show_progress(listener)
     backend.readers.start_one()
     Thread(target=inference.warm_up).start()
     sys.setswitchinterval(_SWITCH_SECONDS)

@@ -5,21 +5,27 @@ uvicorn writes the head and the body apart, and a write to a socket costs more t
 """
 
 import asyncio
+import socket
+from collections.abc import Callable
+from contextlib import suppress
 from http import HTTPStatus
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import httptools
 import orjson
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from rsvr.service.api.error_replies import retry_headers
 from rsvr.service.settings import Settings
 
 MOST_HEAD_BYTES = 96 << 10  # The parser takes a URL of 64 KiB.
 MOST_HEADERS = 200
 MOST_PIPELINED = 32
+MOST_DRAINING = 1000
 LEAST_BYTES_A_SECOND = 1000
 
 _SHORT = 4096
+_MOST_UNSENT = 16 << 10  # bytes that wait in the kernel
 _LOOKS = 4  # for a stall, in each timeout
 _LONG_HEAD = 431, f"The headers pass the limit of {MOST_HEADERS} lines or {MOST_HEAD_BYTES:,} bytes."
 
@@ -28,7 +34,15 @@ class _Refused(Exception):
     """Stops the parser from within a callback. It holds a status and a message."""
 
 
+def show_progress(listener: socket.socket) -> None:
+    """The kernel would take megabytes of a reply at once, and then a slow reader would seem to have stalled."""
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # Windows lacks it
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _MOST_UNSENT)
+
+
 class Connection(HttpToolsProtocol):
+    _draining: ClassVar[set["Connection"]] = set()  # they have had their last reply
+
     def __init__(self, settings: Settings, **uvicorns: Any) -> None:
         super().__init__(**uvicorns)
         self._settings = settings
@@ -38,19 +52,22 @@ class Connection(HttpToolsProtocol):
         self._mark: tuple[int, int] = (0, 0)  # the request, and the bytes moved, when it last kept up
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        self._writes = _JoinedWrites(transport, self.loop)
+        self._writes = _JoinedWrites(transport, self.loop, self._close)
         super().connection_made(cast(asyncio.Transport, self._writes))
         self._look_later()
-        if len(self.connections) > self._settings.max_connections:
+        if len(self.connections) - len(self._draining) > self._settings.max_connections:
             self._refuse(503, "The service has as many connections as it may (RSVR_MAX_CONNECTIONS).")
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._next_look.cancel()
+        self._draining.discard(self)
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
         self._received += len(data)
+        if self in self._draining:
+            return
         try:
             while data:
                 data = self._parse(data)
@@ -116,7 +133,7 @@ class Connection(HttpToolsProtocol):
 
     def _awaits_request(self) -> bool:
         cycle = self.cycle
-        if cycle is None or cycle.response_complete:
+        if cycle is None or cycle.response_complete or self in self._draining:
             return self.timeout_keep_alive_task is None
         return cycle.more_body and not (self.flow.read_paused or cycle.waiting_for_100_continue)
 
@@ -126,17 +143,46 @@ class Connection(HttpToolsProtocol):
         if cycle is None or cycle.response_complete or (cycle.more_body and not cycle.response_started):
             body = orjson.dumps({"detail": message})
             head = f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nconnection: close\r\n"
+            head += "".join(f"{name}: {value}\r\n" for name, value in retry_headers(status).items())
             head += f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n"
             self.transport.write(head.encode() + body)
-        self.transport.close()
+        self._drain()
+
+    def _close(self) -> None:
+        """uvicorn closes right after a last reply, even one that came before the request's end."""
+        if self.cycle is not None and self.cycle.more_body and not self.cycle.keep_alive:
+            self._drain()
+        else:
+            self._writes.close_at_once()
+
+    def _drain(self) -> None:
+        """Drop what the client still sends, until it hangs up or stalls. See RFC 9112, section 9.6.
+
+        A socket that is closed with bytes unread is reset, and the client then loses the reply.
+        """
+        if self.transport.is_closing() or len(self._draining) >= MOST_DRAINING:
+            self._writes.close_at_once()
+            return
+        self._draining.add(self)
+        self._unset_keepalive_if_required()
+        self._writes.write_eof()
+        self.flow.resume_reading()
+        if self.cycle is not None and not self.cycle.response_complete:
+            self.cycle.disconnected = True
+            self.cycle.message_event.set()
 
 
 class _JoinedWrites:
     """Holds short writes until the event loop's next turn."""
 
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
-        self._transport, self._loop, self._held = transport, loop, b""
-        self.is_closing = transport.is_closing
+    def __init__(
+        self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop, close: Callable[[], None]
+    ) -> None:
+        self._transport = transport
+        self._loop = loop
+        self._held = b""
+        self.close = close
+        self.is_closing: Callable[[], bool] = transport.is_closing
         self.written = 0
 
     def __getattr__(self, name: str) -> Any:
@@ -153,7 +199,13 @@ class _JoinedWrites:
             self._loop.call_soon(self._flush)
         self._held += data
 
-    def close(self) -> None:
+    def write_eof(self) -> None:
+        self._flush()
+        self.is_closing = lambda: True
+        with suppress(OSError):  # the client has gone, which the next read will tell
+            self._transport.write_eof()
+
+    def close_at_once(self) -> None:
         self._flush()
         self._transport.close()
 

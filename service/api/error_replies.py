@@ -92,7 +92,7 @@ def _explain(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
         return 400, "The request ended before its body did.", None
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
-            return status, str(error), {"Retry-After": "1"} if status in (429, 503) else None
+            return status, str(error), retry_headers(status)
     return 500, "The service failed. Its log has the cause, under this reply's X-Request-ID.", None
 
 
@@ -110,3 +110,7 @@ async def _handle(request: Request, error: Exception) -> Response:
 HANDLERS: dict[Any, Any] = dict.fromkeys(
     (RsvrError, HTTPException, RequestValidationError, ClientDisconnect, Exception), _handle
 )
+
+
+def retry_headers(status: int) -> dict[str, str]:
+    return {"Retry-After": "1"} if status in (429, 503) else {}

@@ -2,9 +2,11 @@
 
 import json
 import socket
+import time
 from contextlib import ExitStack
 from http.client import HTTPResponse
 
+import httpx
 import psutil
 import pytest
 
@@ -67,6 +69,20 @@ def test_a_client_that_sends_on_after_an_early_refusal_gets_it_and_can_go_on(wir
     assert read_reply(wire) == {"status": "ok"}
 
 
+@pytest.mark.parametrize(
+    ("opening", "status"),
+    [
+        (head("POST /fit?colour=1", "Connection: close", f"Content-Length: {8 << 20}"), b"422"),
+        (head("POST /fit", *["X-Short: a"] * 300, f"Content-Length: {8 << 20}"), b"431"),
+        (b"z,a\r\n", b"400"),
+    ],
+    ids=["422", "431", "400"],
+)
+def test_a_last_reply_reaches_a_client_that_is_still_sending(wire, opening, status):
+    wire.sendall(opening + bytes(8 << 20))
+    assert read_to_end(wire).startswith(b"HTTP/1.1 " + status)
+
+
 def test_what_is_not_http_is_told_so(wire):
     wire.sendall(b"z,a\r\n\r\n")
     assert read_to_end(wire).startswith(b"HTTP/1.1 400")
@@ -98,23 +114,40 @@ def test_an_offer_to_upgrade_is_passed_over_and_the_body_kept(wire, plane, chunk
         assert read_reply(wire)["predictions"] == pytest.approx([81], abs=0.5)
 
 
-def test_clients_that_stall_are_dropped_and_their_number_is_bounded(start_server, server, plane, eventually):
-    strict = start_server("--no-worker", client_timeout=2, max_connections=5)
+def read_slowly_at_first(wire, seconds):
+    """At 400 kB a second, which is too little to empty a third of the kernel's usual buffer in a timeout."""
+    with HTTPResponse(wire) as reply:
+        reply.begin()
+        pieces = []
+        for _ in range(20 * seconds):
+            pieces.append(reply.read(20_000))
+            time.sleep(0.05)
+        return json.loads(b"".join(pieces) + reply.read())
+
+
+def test_clients_that_stall_are_dropped_slow_ones_are_not_and_their_number_is_bounded(
+    start_server, server, plane, eventually
+):
+    strict = start_server("--no-worker", client_timeout=2, max_connections=6)
     strict.http.put("/models/default", content=server.http.get(f"/models/{plane}/export").content)
     body = json.dumps({"X": [[8, 1]] * 400_000, "interval": 0.9}).encode()
+    long_request = head("POST /predict", f"Content-Length: {len(body)}") + body
     openings = [
         b"",
         b"GET /health HTTP/1.1\r\nHo",
         head("POST /predict", "Content-Length: 900000") + bytes(800_000),
-        head("POST /predict", f"Content-Length: {len(body)}") + body,  # and never reads the long reply
-        b"",
+        long_request,  # and never reads the long reply
+        long_request,  # and reads it slowly
     ]
     with ExitStack() as stack:
         address = ("127.0.0.1", strict.http.base_url.port)
         wires = [stack.enter_context(socket.create_connection(address, timeout=60)) for _ in openings]
-        assert b"RSVR_MAX_CONNECTIONS" in read_to_end(wires.pop())
-        for wire, opening in zip(wires, openings, strict=False):
+        refused = httpx.post(f"{strict.url}/predict", content=body, trust_env=False)
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+        assert "RSVR_MAX_CONNECTIONS" in refused.json()["detail"]
+        for wire, opening in zip(wires, openings, strict=True):
             wire.sendall(opening)
+        assert len(read_slowly_at_first(wires[4], seconds=4)["predictions"]) == 400_000
         assert [read_to_end(wire)[:12] for wire in wires[:3]] == [b"HTTP/1.1 408"] * 3
         unread = wires[3].getsockname()
         eventually(
