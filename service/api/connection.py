@@ -35,7 +35,7 @@ class _Refused(Exception):
 
 
 def show_progress(listener: socket.socket) -> None:
-    """The kernel would take megabytes of a reply at once, and then a slow reader would seem to have stalled."""
+    """Or the kernel takes megabytes of a reply at once, and a slow reader seems to have stalled."""
     if hasattr(socket, "TCP_NOTSENT_LOWAT"):  # Windows lacks it
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _MOST_UNSENT)
 
