@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,9 @@ Cell = str | int | float | None
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _BOOLEANS = {"yes": "true", "no": "false"}
 _WHOLE = re.compile(r"(-?[0-9]+)\.0+")
+
+PLAIN_LETTERS = " -~À-įĴ-ľŁ-ňŊ-žЀ-џ一-鿿"
+"""Ranges of characters that Unicode's normal form leaves alone, and whose cases map one to one."""
 
 
 def distinct_cells(cells: Cells) -> tuple[list[Cell], Indices]:
@@ -42,6 +46,18 @@ def find_levels(cells: Cells) -> tuple[list[str], Indices]:
     level_of = {key: spelling for key, _, spelling in sorted(zip(keys, uses, spellings, strict=True))}
     position_of = {key: position for position, key in enumerate(level_of)}
     return list(level_of.values()), np.array([position_of[key] for key in keys])[positions]
+
+
+def spellings_of(levels: Sequence[str]) -> set[str]:
+    """Among them is every text of `PLAIN_LETTERS` that means one of the levels, or a missing value.
+
+    That is, apart from further spaces, and from zeros after a whole number's point.
+    """
+    words = {*_BOOLEANS, *_BOOLEANS.values(), "none", *(level.removesuffix(".") for level in levels)}
+    cased = {spell(word.lower()) + end for word in words for spell in LETTER_CASES for end in ("", ".")}
+    letters = ([{letter, letter.upper()} for letter in word] for word in (*NO_LEVEL, *_BOOLEANS))
+    in_any_case = {"".join(spelling) for word in letters for spelling in product(*word)}
+    return {*levels, *cased, *in_any_case, "0", "1"}
 
 
 class Lookup:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-_OPSETS = {"": 17, "ai.onnx.ml": 3}
-_IR_VERSION = 8
+_OPSETS = {"": 20, "ai.onnx.ml": 3}  # 20 is the first that can split and match text
+_IR_VERSION = 9
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,9 @@ class Value:
 
     def op(self, operator: str, *others: Any, **attributes: Any) -> "Value":
         return self.graph.op(operator, self, *others, **attributes)
+
+    def cast(self, kind: int) -> "Value":
+        return self.op("Cast", to=kind)
 
     def __add__(self, other: Any) -> "Value":
         return self.op("Add", other)
@@ -48,16 +51,19 @@ class Graph:
         self._inputs.append(helper.make_tensor_value_info(name, kind, ["n", 1], meaning))
         return Value(self, name)
 
-    def op(self, operator: str, *operands: Any, **attributes: Any) -> Value:
-        """Operands that are not values become constants: float64, unless they are arrays."""
+    def op(self, operator: str, *operands: Any, outputs: int = 1, **attributes: Any) -> Value:
+        """Its first output. Operands that are no values become constants: float64, unless arrays."""
+        if "axes" in attributes:  # operators take them as a last operand
+            operands = (*operands, np.array(attributes.pop("axes")))
         names = [each.name if isinstance(each, Value) else self._constant(each) for each in operands]
         result = f"{self._prefix}{operator}{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [result], **attributes))
+        unused = [f"{result}.{number}" for number in range(1, outputs)]
+        self._nodes.append(helper.make_node(operator, names, [result, *unused], **attributes))
         return Value(self, result)
 
-    def model(self, name: str, result: Value) -> ModelProto:
+    def model(self, name: str, result: Value, meaning: str) -> ModelProto:
         nodes = [*self._nodes, helper.make_node("Identity", [result.name], [name])]
-        output = helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["n", 1])
+        output = helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["n", 1], meaning)
         return helper.make_model(
             helper.make_graph(nodes, "rsvr", self._inputs, [output], self._constants),
             producer_name="rsvr",

@@ -3,7 +3,6 @@
 ONNX's own SVM operators hold float32, which large weights of both signs would not survive.
 """
 
-import math
 from functools import reduce
 from typing import Any, assert_never
 
@@ -11,7 +10,6 @@ import numpy as np
 
 from rsvr.core.common.arrays import LARGEST
 from rsvr.core.common.errors import InputError
-from rsvr.core.features.columns import WEEKEND, CategoryColumn, Column, TimeColumn
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.drift import Drift
 from rsvr.core.model.function import Function
@@ -19,7 +17,6 @@ from rsvr.core.model.inputs import Inputs
 from rsvr.core.model.link import Link
 from rsvr.core.model.model import Model
 from rsvr.core.model.network import FARTHEST, Network
-from rsvr.core.tables.times import DAY
 
 try:
     from onnx import TensorProto
@@ -27,8 +24,10 @@ except ImportError as error:
     raise InputError("ONNX export needs the package 'onnx': install rsvr with its extra, [onnx].") from error
 
 from rsvr.core.formats.graph import Graph, Value
+from rsvr.core.formats.onnx_inputs import encode
 
 OUTPUT = "predictions"
+_OUTPUT_MEANING = "The prediction. NaN for a row with a cell that the graph cannot read."
 
 
 def to_onnx(model: Model) -> bytes:
@@ -36,63 +35,9 @@ def to_onnx(model: Model) -> bytes:
     if OUTPUT in features:
         raise InputError(f"The feature {OUTPUT!r} cannot be exported to ONNX: the output has that name.")
     graph = Graph(features)
-    parts = [part for column in model.encoding.columns for part in _encode(graph, column)]
-    X = graph.op("Concat", *parts, axis=1)
-    if model.encoding.date_and_time:
-        date, time = model.encoding.date_and_time
-        X += _columns(X, [time]) * (np.arange(model.encoding.width) == date).astype(float)
-    return bytes(graph.model(OUTPUT, _function(X, model.function)).SerializeToString())
-
-
-def _encode(graph: Graph, column: Column) -> list[Value]:
-    if isinstance(column, CategoryColumn):
-        return [_encode_category(graph, column)]
-    if isinstance(column, TimeColumn) and column.scale not in (None, "seconds"):
-        raise InputError(
-            f"The feature {column.name!r} cannot be exported to ONNX: it holds dates written as numbers "
-            f"({column.scale}). Fit it as a number, or write it as dates."
-        )
-    meaning = "a number"
-    if isinstance(column, TimeColumn):
-        meaning = "seconds since 00:00" if column.clock else "seconds since 1970"
-    given = graph.input(column.name, TensorProto.DOUBLE, f"{meaning}; NaN if missing")
-    missing = given.op("IsNaN")
-    for code in column.sentinels if column.kind == "number" else ():
-        missing = missing.op("Or", given.op("Equal", code))
-    parts = [missing.op("Where", column.fill, given)]
-    if isinstance(column, TimeColumn):
-        instant = parts.pop()
-        local = elapsed = instant - column.origin
-        if column.stretches:
-            starts, _, offsets = np.array(column.stretches).T
-            passed = _as_float(instant.op("GreaterOrEqual", np.r_[-np.inf, starts[1:]]))
-            local = elapsed + passed @ np.diff(offsets, prepend=0)[:, None]
-        angles = [local * (2 * math.pi / period) for period in column.cycles]
-        # Runtimes have a float64 sine, but not all have a cosine.
-        parts = [
-            elapsed / DAY,
-            *((angle + phase).op("Sin") for angle in angles for phase in (0, math.pi / 2)),
-        ]
-        if column.weekend:
-            days = ((local + column.origin) / DAY).op("Floor").op("Cast", to=TensorProto.INT64)
-            weekday = days.op("Mod", np.array(7))
-            parts += [_as_float(weekday.op("Equal", np.array(day))) for day in WEEKEND]
-    return [*parts, _as_float(missing)] if column.gaps else parts
-
-
-def _encode_category(graph: Graph, column: CategoryColumn) -> Value:
-    texts = {"", "NA", "nan", "None"}.union(
-        *({level, level.lower(), level.upper(), level.title(), f"{level}.0"} for level in column.levels)
-    )
-    positions = {text: column.position(text) for text in sorted(texts)}
-    position = graph.input(column.name, TensorProto.STRING, "a category; empty if missing").op(
-        "LabelEncoder",
-        domain="ai.onnx.ml",
-        keys_strings=list(positions),
-        values_int64s=list(positions.values()),
-        default_int64=len(column.levels),
-    )
-    return graph.op("Gather", np.array(column.vectors), position.op("Squeeze", np.array([1])))
+    X, readable = encode(graph, model.encoding)
+    predictions = readable.op("Where", _function(X, model.function), np.nan)
+    return bytes(graph.model(OUTPUT, predictions, _OUTPUT_MEANING).SerializeToString())
 
 
 def _function(X: Value, function: Function) -> Value:

@@ -88,7 +88,7 @@ def test_categories_times_and_gaps_are_encoded_in_the_graph():
     model = fitted(columns)
     assert model.encoding.features == ["when", "few", "many", "load"]
     columns["few"][0] = columns["many"][1] = "never seen"
-    assert_same(model, columns, {"when": [time.timestamp() for time in times]})
+    assert_same(model, columns)
 
 
 def test_a_feature_with_the_name_of_the_output_is_refused():
@@ -113,14 +113,14 @@ def test_a_log_of_two_machines_with_drift_a_trend_and_a_step_exports():
     def columns(hours):
         times = [datetime(2024, 1, 1, tzinfo=UTC) + timedelta(hours=hour) for hour in hours]
         names = np.where(machine, "north", "south").tolist()
-        return {"when": [time.isoformat() for time in times], "site": names, "load": load, "y": y}, times
+        return {"when": [time.isoformat() for time in times], "site": names, "load": load, "y": y}
 
-    model = fitted(columns(hours)[0])
+    model = fitted(columns(hours))
     assert model.function.drift.clock.series is not None
     assert model.function.inputs.regions
-    asked, times = columns(rng.uniform(-500, 4000, 600))
+    asked = columns(rng.uniform(-500, 4000, 600))
     asked["site"][0] = "never seen"
-    assert_same(model, asked, {"when": [time.timestamp() for time in times]})
+    assert_same(model, asked)
 
 
 def test_a_monotone_and_bounded_model_exports():
@@ -136,5 +136,4 @@ def test_a_date_and_a_time_of_day_are_joined_in_the_export_too():
         "time": [f"{moment:%T}" for moment in moments],
         "y": np.cumsum(rng.normal(size=240)),
     }
-    seconds = {"date": moments[0].timestamp() + 86400.0 * (hours // 24), "time": 3600.0 * (hours % 24)}
-    assert_same(fitted(columns), columns, seconds)
+    assert_same(fitted(columns), columns, {"time": 3600.0 * (hours % 24)})
