@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ValidationError
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
 from rsvr.core.arguments import (
     free_name,
@@ -109,6 +110,15 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         rows = self._encode(X)
         return self._fitted.function.predict(rows.X)
+
+    def score(self, X: Any, y: ArrayLike | str, sample_weight: ArrayLike | None = None) -> float:
+        """R². As in `fit`, `y` may name a column of the frame, and rows with no target are skipped."""
+        predictions = self.predict(X)
+        targets = self._fitted.encoding.targets(self._labelled(X, y)) if isinstance(y, str) else targets_of(y)
+        weights = weights_of(1.0 if sample_weight is None else sample_weight, len(targets))
+        check_consistent_length(predictions, targets, weights)
+        known = ~np.isnan(targets)
+        return float(r2_score(targets[known], predictions[known], sample_weight=weights[known]))
 
     def predict_interval(self, X: Any, interval: float = 0.9) -> Floats:
         """For each row, the lower and upper bounds that hold this share of sound targets."""

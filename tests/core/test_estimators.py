@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
@@ -184,3 +185,15 @@ def test_a_bad_parameter_gets_one_sentence_that_names_it(params, message, spoile
         SVR(**params).fit(*spoiled[:2])
     assert str(refusal.value).startswith(message)
     assert ". " not in str(refusal.value)
+
+
+def test_score_takes_the_targets_as_fit_does():
+    x = np.linspace(0, 10, 40)
+    y = np.where(x == 0, np.nan, x + np.sin(7 * x))
+    frame = pd.DataFrame({"x": x, "y": y})
+    with pytest.warns(FitWarning):
+        model = SVR().fit(frame, "y")
+    expected = r2_score(y[1:], model.predict(frame)[1:], sample_weight=x[1:])
+    for rows, target in [(frame, "y"), (frame.rename(columns={"y": "z"}), "z"), (frame[["x"]], y)]:
+        assert model.score(rows, target, sample_weight=x) == pytest.approx(expected)
+    assert model.score(frame, "y") == pytest.approx(r2_score(y[1:], model.predict(frame)[1:]))
