@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 
 import fastexcel
@@ -13,6 +14,7 @@ from rsvr.core.common.errors import InputError, suggest
 from rsvr.core.common.wording import listing, quote
 from rsvr.core.tables.grids.grid import FrameGrid
 from rsvr.core.tables.grids.header import HEAD_ROWS, Header, find_header, given_header
+from rsvr.core.tables.grids.ods_times import TIME_VALUE, with_plain_times
 from rsvr.core.tables.grids.tidying import tidy
 from rsvr.core.tables.limits import Limits
 from rsvr.core.tables.numbers import evident_decimal
@@ -21,8 +23,11 @@ from rsvr.core.tables.table import Source, Table
 
 _DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
 _ODS = "content.xml"
-_ODS_PAST_A_DAY = re.compile(rb'time-value="PT(?:2[4-9]|[3-9][0-9]|[1-9][0-9]{2,})H')  # the reader drops them
-# Where a workbook counts its days from, in Excel's two systems. Times and durations show as dates near there.
+_ODS_STYLES = "styles.xml"
+_XLSX_STYLES = "xl/styles.xml"
+_ELAPSED_FORMAT = re.compile(rb"""\[[hms]+\]|numFmtId=["']46""", re.IGNORECASE)
+_DATE = r"^[-+]?[0-9]{4,}-[0-9]{2}-[0-9]{2} "
+# Where a workbook counts its days from, in Excel's two systems. Times of day show as dates there.
 _NEAR_DAY_ZERO = r"^(?:1899|190[0-9])-[0-9]{2}-[0-9]{2} "
 _FIRST_DAYS = r"^(?:1899-12-31|1900-01-01|1904-01-0[12]) "
 _NEWER_ERROR = re.compile(rb"(?<=<v>)#(?!N/A<)[A-Z_]+[!?]?(?=</v>)")
@@ -30,20 +35,25 @@ _NEWER_ERROR = re.compile(rb"(?<=<v>)#(?!N/A<)[A-Z_]+[!?]?(?=</v>)")
 
 def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Table:
     try:
-        members = _members(data, limits) if data.startswith(b"PK") else []
+        may_have_durations = True
+        if data.startswith(b"PK"):
+            data, may_have_durations = _looked_into(data, limits)
         try:
-            return _read_sheet(fastexcel.read_excel(data), _ODS in members, options, limits)
+            return _read_sheet(fastexcel.read_excel(data), may_have_durations, options, limits)
         except fastexcel.CalamineError as error:
             if "Unsupported cell error" not in str(error):
                 raise
-            return _read_sheet(fastexcel.read_excel(_with_older_errors(data)), False, options, limits)
+            book = fastexcel.read_excel(_with_older_errors(data))
+            return _read_sheet(book, may_have_durations, options, limits)
     except _DAMAGE as error:
         raise InputError(
             f"The workbook is damaged, or has a password, and cannot be read: {quote(error)}."
         ) from None
 
 
-def _read_sheet(book: fastexcel.ExcelReader, is_ods: bool, options: ReadOptions, limits: Limits) -> Table:
+def _read_sheet(
+    book: fastexcel.ExcelReader, may_have_durations: bool, options: ReadOptions, limits: Limits
+) -> Table:
     sheet, warnings = _choose_sheet(book, options.sheet)
     limits.check_shape(sheet.height - HEAD_ROWS, sheet.width)
 
@@ -51,22 +61,18 @@ def _read_sheet(book: fastexcel.ExcelReader, is_ods: bool, options: ReadOptions,
         return book.load_sheet(sheet.name, header_row=None, dtypes=dtype).to_polars()
 
     cells = pl.DataFrame([_exact_text(*pair) for pair in zip(sheet.to_polars(), load("float"), strict=True)])
-    near_zero = [text.str.contains(_NEAR_DAY_ZERO).arg_true() for text in cells]
-    above = _rows_above(book, sheet) if options.header_row or any(map(len, near_zero)) else 0
-    if is_ods:  # its times of day have no text
-        clocks = (
-            lengths.cast(pl.Duration("ns")).cast(pl.Int64).cast(pl.Time, strict=False)
-            for lengths in load("duration")
-        )
-        cells = cells.with_columns(
-            text.fill_null(clock.dt.to_string("%T%.f")) for text, clock in zip(cells, clocks, strict=True)
-        )
-    elif any(map(len, near_zero)):
-        cells = cells.with_columns(
-            _as_hours(text, lengths) if _is_duration(book, sheet, text, above + rows[0]) else _as_clock(text)
-            for text, lengths, rows in zip(cells, load("duration"), near_zero, strict=True)
-            if len(rows)
-        )
+    dated = {text.name: found for text in cells if len(found := text.str.contains(_DATE).arg_true())}
+    above = _rows_above(book, sheet) if options.header_row or (dated and may_have_durations) else 0
+    # The reader shows durations and times of day as dates too.
+    durations = [
+        name
+        for name, places in dated.items()
+        if may_have_durations and _is_duration(book, sheet, name, above + places[len(places) // 2])
+    ]
+    cells = cells.with_columns(_as_clock(cells[name]) for name in dated if name not in durations)
+    if durations:
+        lengths = load("duration")
+        cells = cells.with_columns(_as_hours(cells[name], lengths[name]) for name in durations)
     first = (options.header_row or above + 1) - 1 - above
     rows = FrameGrid(cells).rows(range(max(first, 0), min(first + HEAD_ROWS, len(cells))))
     if options.header_row is None or options.header_row == 0:
@@ -96,23 +102,32 @@ def _under_titles(header: Header, above: pl.DataFrame) -> Header:
     return replace(header, skipped=[*filter(any, titles), *header.skipped])
 
 
-def _members(data: bytes, limits: Limits) -> list[str]:
+def _looked_into(data: bytes, limits: Limits) -> tuple[bytes, bool]:
+    """The archive to read, and whether it may have durations. To find them takes further passes."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         limits.check_bytes(sum(member.file_size for member in archive.infolist()))
-        names = [name.lower() for name in archive.namelist()]
-        if _ODS in archive.namelist() and _ODS_PAST_A_DAY.search(archive.read(_ODS)):
-            raise InputError("An ods file's durations of a day or more cannot be read. Save it as xlsx.")
-    if {"xl/workbook.xml", "xl/workbook.bin", _ODS}.isdisjoint(names):
-        raise InputError("The file is a zip archive, but no workbook. Unpack it, and send the table.")
-    return names
+        names = {name.lower(): name for name in archive.namelist()}
+        if {"xl/workbook.xml", "xl/workbook.bin", _ODS}.isdisjoint(names):
+            raise InputError("The file is a zip archive, but no workbook. Unpack it, and send the table.")
+        if _XLSX_STYLES in names:
+            return data, bool(_ELAPSED_FORMAT.search(archive.read(names[_XLSX_STYLES])))
+        if _ODS in names and TIME_VALUE in (content := archive.read(names[_ODS])):
+            styles = archive.read(names[_ODS_STYLES]) if _ODS_STYLES in names else b""
+            plain = with_plain_times(content, styles)
+            data = _rewritten(data, lambda name, member: plain if name == names[_ODS] else member)
+    return data, _ODS not in names
 
 
 def _with_older_errors(data: bytes) -> bytes:
     """The reader refuses a whole sheet for one cell of #SPILL! or #CALC!, but takes #N/A for a gap."""
+    return _rewritten(data, lambda _, member: _NEWER_ERROR.sub(b"#N/A", member))
+
+
+def _rewritten(data: bytes, change: Callable[[str, bytes], bytes]) -> bytes:
     mended = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(mended, "w") as copy:
         for member in archive.infolist():
-            copy.writestr(member.filename, _NEWER_ERROR.sub(b"#N/A", archive.read(member)))
+            copy.writestr(member.filename, change(member.filename, archive.read(member)))
     return mended.getvalue()
 
 
@@ -121,9 +136,9 @@ def _rows_above(book: fastexcel.ExcelReader, sheet: fastexcel.ExcelSheet) -> int
     return book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="string").height - sheet.height
 
 
-def _is_duration(book: fastexcel.ExcelReader, sheet: fastexcel.ExcelSheet, text: pl.Series, row: int) -> bool:
+def _is_duration(book: fastexcel.ExcelReader, sheet: fastexcel.ExcelSheet, column: str, row: int) -> bool:
     """Whether the cell's format counts hours past 24, as [h]:mm does."""
-    cell = book.load_sheet(sheet.name, header_row=None, skip_rows=row, n_rows=1, use_columns=[text.name])
+    cell = book.load_sheet(sheet.name, header_row=None, skip_rows=row, n_rows=1, use_columns=[column])
     return cell.selected_columns[0].dtype == "duration"
 
 
@@ -134,7 +149,7 @@ def _as_hours(text: pl.Series, lengths: pl.Series) -> pl.Series:
 
 def _as_clock(text: pl.Series) -> pl.Series:
     """Times of day, unless they are true dates that merely begin there. 24:00 shows as the next day."""
-    dates = text.filter(text.str.contains("^[0-9]{4}-[0-9]{2}-[0-9]{2} "))
+    dates = text.filter(text.str.contains(_DATE))
     if dates.str.contains(_FIRST_DAYS).all():
         return text.str.replace(_NEAR_DAY_ZERO, "")
     return text.str.strip_prefix("1899-12-31 ")

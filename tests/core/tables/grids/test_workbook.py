@@ -105,6 +105,12 @@ def test_times_of_day_and_durations_are_no_dates(from_1904):
     ]
 
 
+@pytest.mark.parametrize("form", ["[h]:mm", "[mm]:ss", 46])
+@pytest.mark.parametrize("days", [[3700.5, 4000], [45_000, 45_001.25], [-400, 4e6]])
+def test_durations_of_any_length_are_hours(form, days):
+    assert dataset(formatted(form, days)).X[:, 0].tolist() == [24 * each for each in days]
+
+
 def test_dates_from_1900_stay_dates():
     assert dataset(formatted("yyyy-mm-dd", [1, 32, 400])).encoding.columns[0].origin == -2_208_988_800
 
@@ -133,7 +139,7 @@ def test_an_xls_workbook_is_read():
     assert dataset(buffer.getvalue()).y.tolist() == [i * i for i in range(12)]
 
 
-def ods(*times):
+def ods(*times, columns="", styles=""):
     cell = '<table:table-cell office:value-type="{0}" office:{1}="{2}"/>'.format
     rows = [cell("string", "string-value", "x") + cell("string", "string-value", "y")]
     rows += [cell("time", "time-value", each) + cell("float", "value", i / 3) for i, each in enumerate(times)]
@@ -142,12 +148,36 @@ def ods(*times):
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        archive.writestr("content.xml", f'<table:table table:name="data">{body}</table:table>')
+        archive.writestr("styles.xml", styles)
+        archive.writestr("content.xml", f'<table:table table:name="data">{columns}{body}</table:table>')
     return buffer.getvalue()
 
 
 def test_an_ods_workbook_is_read_with_its_times_of_day():
     found = dataset(ods("PT01H30M00S", "PT07H30M00S"))
     assert (found.X[:, 0].tolist(), found.y.tolist()) == ([0, 0.25], [0, 1 / 3])
-    with pytest.raises(InputError, match="durations"):
-        dataset(ods("PT01H30M00S", "PT36H30M00S"))
+
+
+@pytest.mark.parametrize(
+    ("written", "hours"),
+    [
+        ("PT1H30M", 1.5),
+        ("-PT01H30M00S", -1.5),
+        ("PT36H30M00S", 36.5),
+        ("P1DT45M", 24.75),
+        ("PT4.5S", 0.00125),
+    ],
+)
+def test_an_ods_column_with_a_duration_is_in_hours(written, hours):
+    assert dataset(ods("PT02H15M00S", written)).X[:, 0].tolist() == [2.25, hours]
+
+
+@pytest.mark.parametrize(
+    ("stops_at_24", "cells"), [("true", ["01:30:00", "07:00:00"]), ("false", ["1.5", "7"])]
+)
+def test_an_ods_style_tells_a_time_of_day_from_a_duration(stops_at_24, cells):
+    styles = f'<number:time-style style:name="N1" number:truncate-on-overflow="{stops_at_24}"/>'
+    styles += '<style:style style:name="ce1" style:data-style-name="N1"/>'
+    columns = '<table:table-column table:default-cell-style-name="ce1"/><table:table-column/>'
+    for times in (["PT1H30M", "PT7H"], ["PT01H30M00S", "PT07H00M00S"]):
+        assert read_table(ods(*times, columns=columns, styles=styles)).cells["x"].to_list() == cells
