@@ -61,12 +61,15 @@ class Verdicts:
         few = Verdicts(events=[], **{name: values[rows] for name, values in self._arrays().items()})
         return {"row": rows} | {name: getattr(few, name) for name in names}
 
-    def to_csv(self, table: Table, only_flagged: bool = False) -> Iterator[bytes]:
+    def beside(self, table: Table, only_flagged: bool = False) -> tuple[Table, dict[str, Any]]:
         """The judged table with `columns`; or its flagged rows, worst first, with their `details`."""
         if not only_flagged:
-            return write_csv(table, self.columns())
+            return table, self.columns()
         rows = self.worst_first()
-        return write_csv(table.take(rows), self.details(rows))
+        return table.take(rows), self.details(rows)
+
+    def to_csv(self, table: Table, only_flagged: bool = False) -> Iterator[bytes]:
+        return write_csv(*self.beside(table, only_flagged))
 
     def worst_first(self) -> Indices:
         """The numbers of the flagged rows."""

@@ -10,7 +10,7 @@ from rsvr.core.common.errors import InputError
 from rsvr.core.model.kinds import Estimate, MethodName
 from rsvr.core.tables.read_options import ReadOptions
 from rsvr.service.cli.exits import plain_errors
-from rsvr.service.cli.files import STANDARD
+from rsvr.service.cli.files import STANDARD, names_another_format
 from rsvr.service.cli.flags import only_one, parse_bounds, parse_pairs, with_reading_options
 from rsvr.service.cli.garbage import collect_as_usual
 
@@ -33,6 +33,18 @@ def _output(help: str) -> Any:
     return Option(help=help, metavar="FILE", rich_help_panel="Outputs")
 
 
+def _table_output(help: str) -> Any:
+    def check(path: Path | None) -> Path | None:
+        if path and names_another_format(path):
+            raise typer.BadParameter(
+                "a table is written as CSV or Parquet. End its name in .csv or .parquet."
+            )
+        return path
+
+    help += " As CSV, or as Parquet if the name ends in .parquet."
+    return Option(help=help, metavar="FILE", rich_help_panel="Outputs", callback=check)
+
+
 TableFile = Annotated[
     Path, Argument(help="CSV, TSV, a workbook, Parquet, JSON rows or gzip; - is standard input.")
 ]
@@ -42,8 +54,8 @@ ModelArgument = Annotated[
 Url = Annotated[str | None, Option(help="Use the service at this address, with the key in RSVR_API_KEY.")]
 ServiceUrl = Annotated[str, Option(help="The service's address. The key is taken from RSVR_API_KEY.")]
 KeepRows = Annotated[int | None, Option(help="Keep only so many of the newest rows.", min=2)]
-EventsOut = Annotated[Path | None, _output("The stretches that are wrong as a whole, as CSV.")]
-CsvOut = Annotated[Path, Option(help="Where the CSV goes; - is standard output.", metavar="FILE")]
+EventsOut = Annotated[Path | None, _table_output("The stretches that are wrong as a whole.")]
+TableOut = Annotated[Path, _table_output("Where the table goes; - is standard output.")]
 
 
 @app.command()
@@ -113,8 +125,8 @@ def fit(
     keep_rows: KeepRows = None,
     test: Annotated[Path | None, Option(help="A table to measure errors on.", metavar="FILE")] = None,
     report: Annotated[Path | None, _output("The HTML report.")] = None,
-    outliers: Annotated[Path | None, _output("The flagged rows as CSV, worst first.")] = None,
-    rows: Annotated[Path | None, _output("Every row with its prediction and verdict, as CSV.")] = None,
+    outliers: Annotated[Path | None, _table_output("The flagged rows, worst first.")] = None,
+    rows: Annotated[Path | None, _table_output("Every row with its prediction and verdict.")] = None,
     events: EventsOut = None,
     summary: Annotated[Path | None, _output("The params, metrics and warnings, as JSON.")] = None,
     quiet: Annotated[bool, Option("--quiet", help="Show only warnings and errors.")] = False,
@@ -148,10 +160,10 @@ def predict(
     model: ModelArgument,
     file: TableFile,
     interval: Annotated[float | None, Option(help="Add bounds that hold this share, such as 0.9.")] = None,
-    out: CsvOut = STANDARD,
+    out: TableOut = STANDARD,
     url: Url = None,
 ) -> None:
-    """Write the table with its predictions, as CSV."""
+    """Write the table with its predictions."""
     _model(model, url).predict(file, reading, interval, out)
 
 
@@ -168,12 +180,12 @@ def score(
     false_alarms: Annotated[float | None, Option(help="The share of sound rows that may be flagged.")] = None,
     interval: Annotated[float, Option(help="The share that the summary's intervals should hold.")] = 0.9,
     flagged: Annotated[bool, Option("--flagged", help="Only the flagged rows, worst first.")] = False,
-    out: CsvOut = STANDARD,
+    out: TableOut = STANDARD,
     events: EventsOut = None,
     summary: Annotated[Path | None, _output("The errors, the totals and the events, as JSON.")] = None,
     url: Url = None,
 ) -> None:
-    """Judge new rows that carry a target, and write them with their verdicts, as CSV."""
+    """Judge new rows that carry a target, and write them with their verdicts."""
     from rsvr.core.model.summary import ScoreOptions
     from rsvr.service.cli.table_files import ScoreOutputs
 
@@ -192,10 +204,10 @@ def inverse(
         list[float] | None, Option(help="A reading, in place of a table; repeat it for more.")
     ] = None,
     interval: Annotated[float, Option(help="The share that the bounds should hold.")] = 0.9,
-    out: CsvOut = STANDARD,
+    out: TableOut = STANDARD,
     url: Url = None,
 ) -> None:
-    """Read a curve backwards: write where a model of one number feature takes each target, as CSV."""
+    """Read a curve backwards: write where a model of one number feature takes each target."""
     if (targets := file or target) is None or (file and target):
         raise InputError("Give the readings either as a table, or each with --target.")
     _model(model, url).inverse(targets, reading, interval, out)
@@ -222,10 +234,10 @@ def add(
 @plain_errors()
 def events(
     ref: Annotated[str, Argument(help="Such as power or power:3.")],
-    out: CsvOut = STANDARD,
+    out: TableOut = STANDARD,
     url: ServiceUrl = _LOCAL_SERVICE,
 ) -> None:
-    """Write the events among a served model's training rows, as CSV. With no service: fit --events."""
+    """Write the events among a served model's training rows. With no service: fit --events."""
     from rsvr.service.cli.remote import ServedModel
 
     ServedModel(ref, url).events(out)

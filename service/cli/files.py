@@ -13,9 +13,21 @@ from rsvr.core.common.errors import InputError
 STANDARD = Path("-")
 """Standard input, or standard output."""
 
+_PARQUET = {".parquet", ".pq"}
+_UNWRITTEN = {".xlsx", ".xlsb", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".tsv", ".gz", ".zip"}
+
 
 def read(path: Path) -> bytes:
     return sys.stdin.buffer.read() if path == STANDARD else path.read_bytes()
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in _PARQUET
+
+
+def names_another_format(path: Path) -> bool:
+    """Whether a table under this name would be taken for something other than CSV or Parquet."""
+    return path.suffix.lower() in _UNWRITTEN
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

@@ -19,7 +19,7 @@ from rsvr.core.tables import ReadOptions
 from rsvr.core.training import train
 from rsvr.service.cli import files
 from rsvr.service.cli.exits import printable, warn
-from rsvr.service.cli.table_files import events_csv, read_table_file
+from rsvr.service.cli.table_files import read_table_file, write_events, write_table
 from rsvr.service.common.terminal import progress_bar
 from rsvr.service.report import opening, phrases
 
@@ -63,11 +63,11 @@ def fit(inputs: FitInputs, options: dict[str, Any], outputs: FitOutputs, quiet: 
 
     files.write(outputs.model, [dump_model(model)])
     if outputs.outliers:
-        files.write(outputs.outliers, verdicts.to_csv(table, only_flagged=True))
+        write_table(outputs.outliers, *verdicts.beside(table, only_flagged=True))
     if outputs.rows:
-        files.write(outputs.rows, verdicts.to_csv(table))
+        write_table(outputs.rows, *verdicts.beside(table))
     if outputs.events:
-        files.write(outputs.events, events_csv(verdicts.events))
+        write_events(outputs.events, verdicts.events)
     if outputs.summary:
         files.write(outputs.summary, [model.summary.model_dump_json(indent=2).encode(), b"\n"])
     if outputs.report:

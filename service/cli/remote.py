@@ -31,7 +31,7 @@ class ServedModel:
             reply = client.predict(data, model=self._ref, interval=interval, **dict(reading))
             table = _keeping_labels(table, client, reply)
         results = reply.predictions, reply.out_of_range, reply.lower, reply.upper
-        files.write(out, table_files.predictions_csv(table, *results))
+        table_files.write_predictions(out, table, *results)
 
     def score(
         self,
@@ -57,11 +57,11 @@ class ServedModel:
         with self._client() as client:
             reply = client.inverse(data, model=self._ref, interval=interval, **dict(reading))
             table = _keeping_labels(table, client, reply)
-        files.write(out, table_files.inverse_csv(table, reply.values, reply.lower, reply.upper))
+        table_files.write_inverse(out, table, reply.values, reply.lower, reply.upper)
 
     def events(self, out: Path) -> None:
         with self._client() as client:
-            files.write(out, table_files.events_csv(client.events(self._ref)))
+            table_files.write_events(out, client.events(self._ref))
 
     def add(self, file: Path, reading: ReadOptions, keep_rows: int | None, promote: bool) -> None:
         with self._client() as client:

@@ -23,7 +23,7 @@ class StoredModel:
     def predict(self, file: Path, reading: ReadOptions, interval: float | None, out: Path) -> None:
         model, table = self._open(file, reading, out)
         prediction = model.predict(model.encoding.encode(table), interval)
-        files.write(out, table_files.predictions_csv(table, *prediction))
+        table_files.write_predictions(out, table, *prediction)
 
     def score(
         self,
@@ -44,7 +44,7 @@ class StoredModel:
         else:
             files.check_outputs([out], [self._path])
             model, table, numbers = self._read(), table_files.table_of_targets(targets), np.array(targets)
-        files.write(out, table_files.inverse_csv(table, *invert(model.scorer, numbers, interval)))
+        table_files.write_inverse(out, table, *invert(model.scorer, numbers, interval))
 
     def export(self, out: Path) -> None:
         from rsvr.core.formats.onnx import to_onnx

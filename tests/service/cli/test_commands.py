@@ -93,6 +93,31 @@ def test_the_options_of_reading_and_ignore_reach_the_table():
         assert csv(rsvr(command, "m", "log.csv", *reading))["prediction"][10] == pytest.approx(20, abs=0.1)
 
 
+def test_every_table_is_written_as_parquet_under_such_a_name(model):
+    Path("new.csv").write_text("code;x;y\n007;1,5;3\n008;7;900\n009;n/a;4\n")
+    for command in (
+        f"predict {model} new.csv --interval 0.9 --out",
+        f"score {model} new.csv --out",
+        f"score {model} new.csv --flagged --out",
+        f"score {model} new.csv --events",
+        f"inverse {model} --target 9 --out",
+        "fit line.csv --target y --out m --rows",
+        "fit line.csv --target y --out m --outliers",
+    ):
+        for name in ("t.csv", "t.parquet"):
+            assert rsvr(*command.split(), name).exit_code == 0
+        written = pl.read_parquet("t.parquet")
+        assert written.rows() == pl.read_csv("t.csv", schema=written.schema, null_values="n/a").rows()
+        assert written.columns == pl.read_csv("t.csv").columns
+        assert rsvr(*command.split(), "t.xlsx").exit_code == 2
+    rsvr("predict", model, "new.csv", "--out", "p.parquet")
+    assert pl.read_parquet("p.parquet").select("code", "x").rows() == [
+        ("007", 1.5),
+        ("008", 7),
+        ("009", None),
+    ]
+
+
 def test_a_second_target_is_refused():
     result = rsvr("fit", "line.csv", "--target", "x", "--target", "y", "--out", "m")
     assert (result.exit_code, Path("m").exists()) == (2, False)
