@@ -60,6 +60,12 @@ def spellings_of(levels: Sequence[str]) -> set[str]:
     return {*levels, *cased, *in_any_case, "0", "1"}
 
 
+def find_labels(cells: Cells) -> Indices:
+    """A number for each spelling. Unlike levels, identifiers differ if only their letter case does."""
+    distinct, positions = distinct_cells(cells)
+    return pl.Series([*map(_spelling, distinct)]).rank("dense").to_numpy().astype(np.int64)[positions]
+
+
 class Lookup:
     """Finds a cell's level. The position past the last level means that there is none."""
 

@@ -4,12 +4,26 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from rsvr.core.common.arrays import Floats, Indices, Mask
 from rsvr.core.tables.times import DAY, HOUR, offsets_in_zone
 
 _SEASON = 90 * DAY  # a clock may change, and change back, in a longer pause between rows
 _YEARS_BEFORE, _YEARS_AFTER = 5, 20
+# One zone for each rule by which clocks go back, or did until lately.
+_CHANGING_ZONES = (
+    *(
+        "Europe/London",
+        "Europe/Berlin",
+        "Europe/Athens",
+        "Atlantic/Azores",
+        "Africa/Cairo",
+        "Africa/Casablanca",
+    ),
+    *("America/New_York", "America/Havana", "America/Mexico_City", "America/Santiago", "America/Sao_Paulo"),
+    *("America/Asuncion", "America/Nuuk", "Asia/Beirut", "Asia/Jerusalem", "Asia/Tehran", "Australia/Sydney"),
+)
 
 
 class ClockStretch(NamedTuple):
@@ -57,6 +71,21 @@ def with_changes_of(zone: str, stretches: Sequence[ClockStretch]) -> tuple[Clock
 def instants_of(seconds: Floats, offsets: Floats, stretches: Sequence[ClockStretch]) -> Floats:
     """In UTC, also for the rows that state no offset."""
     return LocalClock(stretches).place(seconds, offsets)[0] if stretches else seconds
+
+
+def in_repeated_hour(wall_times: Floats) -> Mask:
+    """Which of these times, whose zone is unknown, a clock somewhere shows twice as it goes back."""
+    if not np.nan_to_num(wall_times % DAY).any():  # bare dates
+        return np.zeros(len(wall_times), dtype=np.bool_)
+    hours = np.floor(np.array([wall_times, wall_times - 1]) / HOUR)  # a stamp may mark the end of its step
+    known = np.unique(hours[:, ~np.isnan(wall_times)])
+    local = pl.Series(known * HOUR * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
+    is_repeated = np.zeros(len(known), dtype=np.bool_)
+    for zone in _CHANGING_ZONES:
+        first = local.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        last = local.dt.replace_time_zone(zone, ambiguous="latest", non_existent="null")
+        is_repeated |= first.ne_missing(last).to_numpy()
+    return np.asarray(np.isin(hours, known[is_repeated]).any(axis=0))
 
 
 class LocalClock:

@@ -21,6 +21,7 @@ _IDENTIFIER_NAME = re.compile(
     r"|(row|record|sample|serial|case|order|invoice|s|sl|sr) (number|num|no|nr)"
 )
 _ROW_LABEL_NAME = re.compile(r"column 1")  # pandas and R leave the header of their row labels blank
+_INDEX_NAME = re.compile(r"column 1|index|idx|row|rownames?|#|unnamed \d+|index level \d+")
 _CODE_NAME = re.compile(r"\b(id|code|zip|zipcode|postcode|postal|plz|fips|sku)\b")
 _DATE_NAME = re.compile(r"\b(date|datetime|datum|fecha|yyyymmdd)\b")
 _TIME_NAME = re.compile(r"\b(time|timestamp|zeit|zeitstempel|day)\b")
@@ -31,6 +32,11 @@ _PROSE_NAME = re.compile(r"\b(comment|note|remark|description)s?\b")
 
 def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def names_an_index(name: str) -> bool:
+    """As programs do that number the rows of each file that they write."""
+    return bool(_INDEX_NAME.fullmatch(_words(name)))
 
 
 def useless_numbers(name: str, present: Floats, gaps: bool) -> str | None:

@@ -1,13 +1,17 @@
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 import numpy as np
+import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from rsvr.core.common.errors import InputError
 from rsvr.core.features.column_options import ColumnOptions
 from rsvr.core.features.growing import GrowingTable
 from rsvr.core.features.preparing import prepare
-from rsvr.core.tables import Table, read_table, table_from_columns
+from rsvr.core.tables import Table, read_table, table_from_columns, table_from_frame
 
 
 def log(hours, stamp="%Y-%m-%d %H:%M", separator=",", mark=".", lift=0):
@@ -55,23 +59,22 @@ def test_another_machine_at_a_known_time_is_a_new_row():
     assert len(both.add(machine("ccc")).add(machine("a")).table) == 120
 
 
-def test_the_date_of_an_export_and_an_empty_column_name_no_machine():
-    def export(hours, day, comment=None, lift=0):
-        extra = {"exported": [f"2024-06-{day}"] * len(hours), "comment": [comment] * len(hours)}
-        return log(hours, lift=lift).with_columns(extra)
+def test_the_date_of_an_export_makes_no_new_row():
+    def export(hours, day):
+        return log(hours).with_columns({"exported": [f"2024-06-{day}"] * len(hours)})
 
     grown = growing(export(range(40), 10)).add(export(range(30, 60), 11))
     assert len(grown.table) == 60
-    assert len(grown.add(export(range(50, 70), 12, "fixed", lift=1)).table) == 70
+    assert len(grown.add(export(range(30, 60), 11)).table) == 60
 
 
-def test_a_correction_of_a_second_date_is_not_skipped():
+def test_a_row_with_another_second_date_is_kept_beside_the_earlier_one():
     def orders(hours, days):
         return log(hours).with_columns({"shipped": [f"2024-06-{day}" for day in days]})
 
     grown = growing(orders(range(40), [10, 11] * 20)).add(orders([7], [12]))
-    assert len(grown.table) == 40
-    assert "Replaced 1 row" in grown.table.source.warnings[0]
+    assert len(grown.table) == 41
+    assert "Kept 1 new row beside earlier ones with the same time" in grown.table.source.warnings[0]
 
 
 def test_replicates_beyond_those_that_are_there_stay():
@@ -87,6 +90,161 @@ def test_where_rows_repeat_by_chance_only_a_whole_run_is_a_repeat():
         assert (
             fitted(grown.add(table_from_columns({"x": x[first:], "y": y[first:]}))).y.tolist() == y.tolist()
         )
+
+
+def as_csv(frame):
+    return read_table(frame.write_csv().encode())
+
+
+def stamps(first, count, step="1h"):
+    start = datetime.fromisoformat(first)
+    return pl.datetime_range(start, start + timedelta(days=400), step, eager=True)[:count].dt.to_string(
+        "%F %R"
+    )
+
+
+def targets(grown):
+    return grown.encoding.targets(grown.table).tolist()
+
+
+@pytest.mark.parametrize("name", ["id", "ticket"])
+@pytest.mark.parametrize("first", [10**15, 9 * 10**15 + 10**14, 10**18])
+@pytest.mark.parametrize("as_table", [as_csv, table_from_frame])
+def test_long_numbers_are_compared_and_kept_to_their_last_digit(name, first, as_table):
+    rows = pl.DataFrame({name: first + np.arange(40), "x": [*range(20)] * 2, "y": [*range(20)] * 2})
+    grown = growing(as_csv(rows[:20])).add(as_table(rows[15:]))
+    assert grown.table.frame[name].cast(pl.Int64).equals(rows[name])
+
+
+@pytest.mark.parametrize(("earlier", "new"), [("10.10", "10.1"), ("abc", "ABC")])
+def test_identifiers_are_compared_as_they_are_written(earlier, new):
+    def lot(hours, name):
+        return log(hours).with_columns({"lot": [name] * len(hours)})
+
+    assert len(growing(lot(range(20), earlier), ignore=["lot"]).add(lot([5], new)).table) == 21
+
+
+@pytest.mark.parametrize("recipes", [("A", "B"), (1, 2), ("A", None)])
+def test_another_recipe_at_a_known_time_is_a_new_row(recipes):
+    usual, other = recipes
+    first = log(range(60)).with_columns({"recipe": [usual] * 40 + [other] * 20})
+    new = log(range(40, 60), lift=9).with_columns({"recipe": [usual] * 20})
+    assert targets(growing(first).add(new)) == [*np.arange(60) + 0.5, *np.arange(40, 60) + 9.5]
+
+
+@pytest.mark.parametrize(
+    ("details", "second", "is_correction"),
+    [
+        ({}, {}, False),
+        ({"price": [2, 3] * 20}, {"price": 3}, False),
+        ({"price": np.arange(40) / 7}, {"price": 99}, False),
+        ({"price": np.arange(40) / 7}, {"price": 1}, True),
+        ({"order_id": range(100, 140), "price": [2, 3] * 20}, {"order_id": 140, "price": 3}, False),
+        ({"order_id": range(100, 140), "price": [2, 3] * 20}, {"order_id": 107, "price": 3}, True),
+        ({"order_id": range(100, 140)}, {}, False),
+    ],
+)
+def test_a_second_sale_on_a_day_stays_unless_telling_details_agree(details, second, is_correction):
+    sales = pl.DataFrame({"day": stamps("2024-03-01", 40, "1d"), **details, "y": range(40)})
+    grown = growing(as_csv(sales)).add(as_csv(pl.DataFrame([{"day": "2024-03-08", **second, "y": 77}])))
+    assert targets(grown) == ([*range(7), 77, *range(8, 40)] if is_correction else [*range(40), 77])
+    assert grown.table.source.warnings[0].startswith("Replaced 1 row" if is_correction else "Kept 1 new row")
+
+
+def test_a_column_that_the_table_lacks_is_refused_only_where_it_may_tell_rows_apart():
+    def of_machine(hours, lift):
+        return log(hours, lift=lift).with_columns({"machine": ["B"] * len(hours)})
+
+    grown = growing(log(range(40)))
+    assert len(grown.add(of_machine(range(30, 50), lift=0)).table) == 50
+    with pytest.raises(InputError, match="'machine' may tell them apart"):
+        grown.add(of_machine(range(30, 50), lift=9))
+
+
+@pytest.mark.parametrize(("night", "hour"), [("2024-10-27", 2), ("2024-11-03", 1), ("2024-04-07", 2)])
+@pytest.mark.parametrize("steps", [1, 4])
+def test_the_hour_that_comes_twice_is_kept_wherever_the_log_is_cut(night, hour, steps):
+    eve = (datetime.fromisoformat(night) - timedelta(days=1)).isoformat()
+    times, second = stamps(eve, 32 * steps, f"{60 // steps}m"), (25 + hour) * steps
+    times = pl.concat([times[:second], times[second - steps :]])
+    y = np.arange(len(times))
+    y[second + 1 : second + steps] -= steps  # readings of both rounds may be equal
+    rows = pl.DataFrame({"time": times, "y": y})
+    for start, end in (second, second), (second - steps, second), (3, second), (second, second + steps):
+        grown = growing(as_csv(rows[:end])).add(as_csv(rows[start:]))
+        assert targets(grown) == y.tolist()
+    assert targets(grown.add(as_csv(rows[:1].with_columns(y=-1)))) == [-1, *y[1:]]
+
+
+@pytest.mark.parametrize("hour", [39, 40])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_row_and_its_correction_in_one_addition_count_once(hour, direction):
+    new = pl.concat([log([38, hour]).frame, log([hour], lift=100).frame, log([41]).frame])[::direction]
+    grown = growing(log(range(40)))
+    for _ in range(2):
+        grown = grown.add(as_csv(new))
+        assert sorted(targets(grown)) == [*np.arange(hour) + 0.5, 41.5, hour + 100.5]
+
+
+def test_a_row_with_no_target_corrects_nothing():
+    blank = as_csv(pl.concat([log([5]).frame.with_columns(y=None), log([20]).frame], how="vertical_relaxed"))
+    assert targets(growing(log(range(20))).add(blank)) == [*np.arange(21) + 0.5]
+
+
+@pytest.mark.parametrize("columns", [["time", "load", "y"], ["load", "y"]])
+def test_an_exported_index_makes_no_new_row_and_never_becomes_a_feature(columns):
+    def export(hours):
+        return read_table(log(hours).frame[columns].to_pandas().to_csv().encode())
+
+    grown = growing(export(range(12))).add(export([7]))
+    assert len(grown.table) == 12
+    for first in range(10, 60, 10):
+        grown = grown.add(export(range(first, first + 12)))
+    assert (len(grown.table), grown.encoding.features) == (62, columns[:-1])
+
+
+@pytest.mark.parametrize("values", [1000, 4])
+def test_rows_that_were_too_old_to_keep_do_not_come_back(values):
+    x, y = np.random.default_rng(0).integers(values, size=(2, 140))
+    rows = pl.DataFrame({"x": x, "y": y})
+    grown = growing(as_csv(rows[:100]))
+    for end in 120, 120, 140:
+        grown = grown.add(as_csv(rows[:end])).newest(100)
+        assert targets(grown) == y[end - 100 : end].tolist()
+
+
+def any_table(kind, rng, size=90):
+    """With the least overlap that can be told from chance."""
+    few, y = rng.integers(3, size=size), rng.integers(4, size=size)
+    hours = stamps("2024-10-25 12:00", size)
+    days = stamps("2024-03-01", size, "1d")
+    late_twins = np.r_[:30, np.sort(rng.integers(30, 50, size - 30))]  # the first rows give no hint of them
+    columns, least = {
+        "readings": ({"x": rng.normal(size=size), "y": y}, 1),
+        "grades": ({"x": few, "y": y}, 8),
+        "identifiers": ({"id": 10**17 + rng.permutation(size), "x": few, "y": y}, 1),
+        "autumn": ({"time": hours.gather(np.r_[:39, 38 : size - 1]), "y": rng.permutation(size)}, 1),
+        "machines": ({"time": hours.gather(np.arange(size) // 3), "machine": [*"abc"] * 30, "y": y}, 1),
+        "recipes": ({"time": hours.gather(late_twins), "recipe": np.arange(size) % 17, "y": y}, 1),
+        "sales": ({"day": days.gather(late_twins), "price": few, "y": rng.permutation(size)}, 1),
+    }[kind]
+    return pl.DataFrame(columns), least
+
+
+@pytest.mark.parametrize(
+    "kind", ["readings", "grades", "identifiers", "autumn", "machines", "recipes", "sales"]
+)
+@settings(max_examples=12, deadline=None, derandomize=True, database=None)
+@given(data=st.data(), seed=st.integers(0, 1000))
+def test_however_a_table_is_cut_into_overlapping_additions_the_result_is_that_table(kind, data, seed):
+    table, least = any_table(kind, np.random.default_rng(seed))
+    ends = [*sorted(data.draw(st.lists(st.integers(20, len(table) - 1), min_size=1, max_size=3))), len(table)]
+    forms = st.sampled_from([as_csv, table_from_frame])
+    grown = growing(data.draw(forms)(table[: ends[0]]))
+    for held, end in pairwise(ends):
+        overlap = data.draw(st.integers(least, held) | st.just(0 if held < end else held))
+        grown = grown.add(data.draw(forms)(table[held - overlap : end]))
+    assert grown.table.frame.cast(table.schema).equals(table)
 
 
 def test_the_newest_rows_are_kept_by_time_and_otherwise_by_arrival():
