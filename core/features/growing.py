@@ -52,7 +52,8 @@ class GrowingTable(Generic[Options]):
 
     def add(self, rows: Table) -> Self:
         """A row that is already there is skipped, and a correction takes the place of its row."""
-        old, names = self.table, self._bind(rows)
+        old = self.table
+        names = self._bind(rows)
         joined = {name: self._join(name, rows, given) for name, given in names.items()}
         absent = [name for name in old.columns if name not in names]
         extra = [name for name in rows.columns if name not in names.values()]
@@ -61,11 +62,10 @@ class GrowingTable(Generic[Options]):
             for name in self.encoding.identifiers
             if self._counts_rows(name, rows.cells[names[name]] if name in names else old.cells[name])
         ]
-        compared = {name: each for name, each in joined.items() if name not in counters}
         lacks_details = any(
             as_series(old.cells[name]).drop_nulls().n_unique() > 1 for name in absent if name not in counters
         )
-        merged = self._rows(compared, may_correct=not lacks_details).merge()
+        merged = self._rows(joined, counters, may_correct=not lacks_details).merge()
         if self.encoding.timeline.time and (merged.replaced or merged.doubtful):
             self._refuse_telling_columns(rows, extra)
 
@@ -89,7 +89,8 @@ class GrowingTable(Generic[Options]):
 
     def _bind(self, rows: Table) -> dict[str, str]:
         """Each column's name among the new rows. Those that the fit needs must be there, and readable."""
-        encoding, names = self.encoding, {}
+        encoding = self.encoding
+        names = {}
         encoding.targets(rows)
         needed = {encoding.target, self.weight, *(column.name for column in encoding.every_column)}
         for name in self.table.columns:
@@ -134,14 +135,16 @@ class GrowingTable(Generic[Options]):
             return starts_again and len(numbers) >= FEW_ROWS
         return starts_again or bool(self.encoding.timeline.time and (numbers % 1 == 0).all())
 
-    def _rows(self, columns: dict[str, Joined], may_correct: bool) -> Rows:
-        encoding, size = self.encoding, len(self.table)
+    def _rows(self, columns: dict[str, Joined], counters: list[str], may_correct: bool) -> Rows:
+        encoding = self.encoding
+        size = len(self.table)
         targets = columns[encoding.target].meanings
 
         def numbered_by(names: Iterable[str]) -> Indices:
             return numbered(np.zeros(len(targets)), *(columns[name].meanings for name in names))
 
-        time, of_day = encoding.timeline.time, encoding.timeline.time_of_day
+        time = encoding.timeline.time
+        of_day = encoding.timeline.time_of_day
         times = wall_times = np.full(len(targets), np.nan)
         exported = set()
         if time is not None:
@@ -149,11 +152,14 @@ class GrowingTable(Generic[Options]):
             times = columns[time].values + hours
             wall_times = np.where(columns[time].lacks_zone, times, np.nan)
             exported = {name for name, each in columns.items() if _dates_exports(each, size)} - {time}
+        # Any other counter may be the numbers of orders, so a correction must agree in it.
+        indexes = filter(names_an_index, counters)
         return Rows(
             earlier=size,
-            contents=numbered_by(columns.keys() - exported),
-            details=numbered_by(columns.keys() - {encoding.target, self.weight, time, of_day}),
+            contents=numbered_by(columns.keys() - {*exported, *counters}),
+            details=numbered_by(columns.keys() - {encoding.target, self.weight, time, of_day, *indexes}),
             categories=numbered_by(encoding.categories),
+            machines=numbered_by(columns.keys() & {encoding.timeline.series}),
             has_target=~np.isnan(columns[encoding.target].values),
             times=times,
             are_seconds=has_dates(encoding.column(time)),
@@ -187,7 +193,8 @@ class GrowingTable(Generic[Options]):
 
     def _without(self, names: list[str]) -> Options:
         """Keeps an absent column's gaps, or a counter's repeats, from making a feature of it."""
-        encoding, options = self.encoding, self.options
+        encoding = self.encoding
+        options = self.options
         if not (unused := [name for name in names if name in encoding.inputs]):
             return options
         if options.features:
@@ -199,6 +206,6 @@ def _dates_exports(column: Joined, size: int) -> bool:
     """Whether many rows share each date, and those from `size` on all have one that is the latest."""
     if not has_dates(column.column):
         return False
-    old, new = column.values[:size], column.values[size:]
+    old, new = np.split(column.values, [size])
     is_shared = FEW_ROWS * len(np.unique(old)) <= size and len(new) >= FEW_ROWS
     return is_shared and bool((new == new[0]).all() and not (old > new[0]).any())

@@ -13,16 +13,23 @@ _SEASON = 90 * DAY  # a clock may change, and change back, in a longer pause bet
 _YEARS_BEFORE, _YEARS_AFTER = 5, 20
 # One zone for each rule by which clocks go back, or did until lately.
 _CHANGING_ZONES = (
-    *(
-        "Europe/London",
-        "Europe/Berlin",
-        "Europe/Athens",
-        "Atlantic/Azores",
-        "Africa/Cairo",
-        "Africa/Casablanca",
-    ),
-    *("America/New_York", "America/Havana", "America/Mexico_City", "America/Santiago", "America/Sao_Paulo"),
-    *("America/Asuncion", "America/Nuuk", "Asia/Beirut", "Asia/Jerusalem", "Asia/Tehran", "Australia/Sydney"),
+    "Africa/Cairo",
+    "Africa/Casablanca",
+    "America/Asuncion",
+    "America/Havana",
+    "America/Mexico_City",
+    "America/New_York",
+    "America/Nuuk",
+    "America/Santiago",
+    "America/Sao_Paulo",
+    "Asia/Beirut",
+    "Asia/Jerusalem",
+    "Asia/Tehran",
+    "Atlantic/Azores",
+    "Australia/Sydney",
+    "Europe/Athens",
+    "Europe/Berlin",
+    "Europe/London",
 )
 
 

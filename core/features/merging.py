@@ -41,6 +41,7 @@ class Rows:
     details: Indices
     """All but the time, the target and the weight."""
     categories: Indices
+    machines: Indices
     has_target: Mask
     times: Floats
     """NaN for a row that has none."""
@@ -71,13 +72,15 @@ class Rows:
 
     def _copies(self) -> Mask:
         """Of the new rows. Each earlier row accounts for one, so further replicates stay."""
-        uses, new = self._uses, self.contents[self.earlier :]
+        uses = self._uses
+        new = self.contents[self.earlier :]
         turns = pl.DataFrame({"row": new}).select(pl.int_range(pl.len()).over("row")).to_series().to_numpy()
         copies = np.asarray(turns < uses[new])
         are_common = self.earlier > FEW_ROWS and uses[uses > 1].sum() > _COMMON_REPEATS * self.earlier
         if are_common and (self._sure_overlap.end or np.isnan(self.times).all()):
             return self._within(self._sure_overlap)  # as among counts or grades, the others may be chance
-        times, repeated = self.times[self.earlier :], self.in_repeated_hour[self.earlier :]
+        times = self.times[self.earlier :]
+        repeated = self.in_repeated_hour[self.earlier :]
         if repeated.any() and repeated[np.nanargmin(times)]:  # they may begin with that hour's second round
             copies[repeated] = self._within(self._overlap)[repeated]
         return copies
@@ -93,10 +96,8 @@ class Rows:
         new_times = self.times[self.earlier :]
         sent = np.r_[: self.earlier, self.earlier + Order(new_times, None).sorting(len(new_times))]
         sent = sent[has_time[sent]]
-        row, by_key = (
-            pl.col("row"),
-            pl.DataFrame({"row": sent, "key": keys[sent], "has": self.has_target[sent]}),
-        )
+        by_key = pl.DataFrame({"row": sent, "key": keys[sent], "has": self.has_target[sent]})
+        row = pl.col("row")
         latest = row.filter("has").last().over("key").fill_null(row)
         standing[sent], first[sent] = by_key.select(latest, first=row.first().over("key")).to_numpy().T
         return standing, first
@@ -105,13 +106,23 @@ class Rows:
         """Whether these earlier rows show that two with one time and the same details are one event."""
         if not len(rows):
             return False
-        if len(np.unique(numbered(keys[rows], self.contents[rows]))) > len(np.unique(keys[rows])):
+        if _distinct(keys[rows], self.contents[rows]) > _distinct(keys[rows]):
             return False
+        if not self._has_one_row_at_a_time(rows):  # as among sales, where only a receipt tells two apart
+            return _distinct(self.details[rows]) == len(rows)
         steps, uses = np.unique(np.diff(np.unique(self.times[rows])).round(3), return_counts=True)
         # A logger writes one row at each tick, but a day may hold a second sale.
         is_logged = self.are_seconds and bool((2 * uses[steps < DAY] > max(uses.sum(), 2)).any())
         chance = float(np.sum((np.bincount(self.details[rows]) / len(rows)) ** 2))
         return is_logged or chance <= _CHANCE_OF_DETAILS
+
+    def _has_one_row_at_a_time(self, rows: Indices) -> bool:
+        """In all, or else for each machine. Unlike products, machines have a row at most of the times."""
+        times = self._moments[rows]
+        machines = self.machines[rows]
+        nearly_all = (1 - _COMMON_REPEATS) * _distinct(self.contents[rows])
+        is_filled = 2 * len(rows) >= _distinct(times) * _distinct(machines)
+        return _distinct(times, *([machines] if is_filled else [])) >= nearly_all
 
     @cached_property
     def _moments(self) -> Indices:
@@ -145,3 +156,7 @@ def numbered(*columns: pl.Series | Floats | Indices) -> Indices:
     frame = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
     firsts = frame.with_row_index().select(pl.first("index").over(frame.columns)).to_series()
     return firsts.rank("dense").to_numpy().astype(np.int64) - 1
+
+
+def _distinct(*columns: Indices) -> int:
+    return int(numbered(*columns).max()) + 1

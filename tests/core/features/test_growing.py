@@ -151,6 +151,25 @@ def test_a_second_sale_on_a_day_stays_unless_telling_details_agree(details, seco
     assert grown.table.source.warnings[0].startswith("Replaced 1 row" if is_correction else "Kept 1 new row")
 
 
+@pytest.mark.parametrize("step", ["1d", "1h"])
+@pytest.mark.parametrize("product", [np.arange(300) % 31, [f"p{row % 31}" for row in range(300)]])
+def test_where_sales_share_their_times_a_second_one_of_a_product_stays(step, product):
+    times = stamps("2024-05-01", 100, step).gather(np.arange(300) // 3)
+    sales = pl.DataFrame({"time": times, "product": product, "y": range(300)})
+    assert targets(growing(as_csv(sales)).add(as_csv(sales[-1].with_columns(y=300)))) == [*range(301)]
+
+
+def test_orders_that_are_numbered_from_one_do_not_correct_each_other():
+    orders = pl.concat([log(range(40)).frame, log([39], lift=9).frame]).with_row_index("order_id", 1)
+    assert len(growing(as_csv(orders[:30])).add(as_csv(orders)).table) == 41
+
+
+def test_one_machine_of_several_is_corrected():
+    machines = pl.concat(log(range(40)).frame.with_columns(machine=pl.lit(name)) for name in "abc")
+    grown = growing(as_csv(machines)).add(as_csv(machines[45].with_columns(y=-1)))
+    assert (len(grown.table), targets(grown).index(-1)) == (120, 45)
+
+
 def test_a_column_that_the_table_lacks_is_refused_only_where_it_may_tell_rows_apart():
     def of_machine(hours, lift):
         return log(hours, lift=lift).with_columns({"machine": ["B"] * len(hours)})
