@@ -9,7 +9,6 @@ from functools import partial
 import psutil
 import pytest
 
-JOBS = int(os.environ.get("FAULT_JOBS", "10"))
 SEED = int(os.environ.get("FAULT_SEED", "0"))
 JOBS_PER_FAULT = 5
 
@@ -19,8 +18,8 @@ class Fleet:
 
     def __init__(self, start_server, start_worker, **settings):
         self._starters = {
+            "worker": lambda: start_worker(**settings),  # first, since nothing waits for it to be up
             "serve": lambda: start_server(**settings),
-            "worker": lambda: start_worker(**settings),
         }
         self.members = {name: start() for name, start in self._starters.items()}
         self.children = set()
@@ -65,6 +64,7 @@ FAULTS = [
     lambda member: member.close(),  # With all its children.
     lambda member: member.stop(),
 ]
+JOBS = int(os.environ.get("FAULT_JOBS", JOBS_PER_FAULT * len(FAULTS)))
 
 
 def test_every_accepted_job_gives_exactly_one_model(
