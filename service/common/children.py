@@ -55,6 +55,13 @@ class Child:
             raise TimeoutError
         receive(self.pipe)
 
+    def has_died_idle(self) -> bool:
+        """An idle child has nothing to say, so any news is the end of its pipe."""
+        try:
+            return self.pipe.poll()
+        except DIED:  # On Windows, looking into a pipe that has ended is an error.
+            return True
+
     @contextmanager
     def limited(self, seconds: float, resident_bytes: float) -> Iterator[None]:
         """A thread keeps watch, so the limits hold while the block is stuck on a frozen child's pipe."""

@@ -62,7 +62,7 @@ class Nursery:
                 return None
             process = self._idle.pop()
             self._changed.notify_all()
-        if process.pipe.poll():  # It has nothing to say yet, so it has died while waiting.
+        if process.has_died_idle():
             process.close()
             return None
         return process

@@ -1,5 +1,6 @@
 """Keeps reader processes, and gives each task a share of memory and time that suits its size."""
 
+import signal
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ _LEAST_BYTES, _BYTES_PER_BYTE = GIB, 500
 _LEAST_SECONDS, _SECONDS_PER_BYTE = 30, 1e-5
 _MOST_KEPT_BYTES = GIB // 2  # A reader that holds on to more is replaced.
 _STARTS = 3
+_ABORTED = (-signal.SIGABRT, 0xC0000409)  # as Rust does when it cannot allocate; the second is Windows' code
 
 
 class Pieces(Protocol):
@@ -84,7 +86,7 @@ class Readers:
             except DIED:
                 if not taken or self._closed:  # It died while it waited, through no fault of this task.
                     continue
-                reply = {"kind": reader.passed or "memory"}  # Rust aborts when it cannot allocate.
+                reply = {"kind": reader.passed or ("memory" if reader.exit_code() in _ABORTED else "killed")}
             finally:
                 self._release(reader, reusable)
             if "kind" in reply:
@@ -136,6 +138,9 @@ def _refusal(kind: str, message: str, memory: float, seconds: float) -> Exceptio
         "memory": TooLargeError(
             f"Reading the data passed the memory limit of {memory / 2**20:,.0f} MiB, which follows from "
             f"its size and RSVR_API_MEMORY_LIMIT. {way_out}"
+        ),
+        "killed": Unavailable(
+            "The process that read the data was killed, perhaps because the machine ran out of memory."
         ),
         "time": TooLargeError(
             f"Reading the data passed the time limit of {round(seconds, 1):,g} seconds, which follows from "

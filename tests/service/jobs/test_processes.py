@@ -44,3 +44,17 @@ def test_a_worker_that_can_start_no_process_does_not_count_as_alive(
     monkeypatch.setattr(processes, "Child", refuse)
     caller = connect(sqlite_url, worker=True, worker_lease=0.5)
     eventually(lambda: caller.jobs.workers_alive() == 0)
+
+
+def test_no_try_is_lost_to_a_process_that_died_idle_as_on_windows(connect, sqlite_url, monkeypatch):
+    def poll(*_):
+        raise BrokenPipeError
+
+    def put_dead(nursery, process):
+        monkeypatch.undo()
+        process.kill()
+        process.pipe.poll = poll
+        nursery.put(process)
+
+    monkeypatch.setattr(processes.Nursery, "put", put_dead)
+    assert connect(sqlite_url, worker=True, job_attempts=1).fit().attempts == 1

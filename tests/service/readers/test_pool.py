@@ -1,28 +1,31 @@
 import gzip
 import os
+import signal
 from contextlib import closing
+from functools import partial
 
 import psutil
 import pytest
 
 from rsvr.core.common.errors import InputError, TooLargeError
 from rsvr.core.tables import ReadOptions
+from rsvr.service.common.refusals import Unavailable
 from rsvr.service.readers import transfer
 from rsvr.service.readers.pool import Readers
 from rsvr.service.settings import Settings
 
 
-class FreezingInput:
-    """Stops the reader once that has taken the task."""
+class StrikingInput:
+    """Does something to the reader once that has taken the task."""
 
-    def __init__(self, pid):
-        self._pid = pid
+    def __init__(self, strike):
+        self._strike = strike
 
     def __len__(self):
         return 8 << 20
 
     def pieces(self):
-        psutil.Process(self._pid).suspend()
+        self._strike()
         yield bytes(len(self))
 
 
@@ -46,8 +49,21 @@ def test_a_reader_outlives_bad_input_and_is_replaced_if_it_dies_or_freezes(event
         psutil.Process(first).kill()
         assert len(read(readers, b"x,y\n1,2\n")) == 1
         with pytest.raises(TooLargeError, match=r"3 seconds.*RSVR_READ_TIME_LIMIT"):
-            read(readers, FreezingInput(second := only_reader(readers)))
+            read(readers, StrikingInput(psutil.Process(second := only_reader(readers)).suspend))
     eventually(lambda: not psutil.pid_exists(second))
+
+
+@pytest.mark.parametrize(
+    ("number", "refusal"), [(signal.SIGKILL, Unavailable), (signal.SIGABRT, TooLargeError)]
+)
+def test_the_data_is_blamed_if_a_reader_aborts_but_not_if_it_is_killed(
+    number, refusal, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)  # in case it dumps its core
+    with closing(Readers(Settings())) as readers:
+        readers.start_one()
+        with pytest.raises(refusal):
+            read(readers, StrikingInput(partial(os.kill, only_reader(readers), number)))
 
 
 def test_a_program_reads_a_packed_file_under_the_same_limit():
