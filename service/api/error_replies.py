@@ -15,13 +15,14 @@ from rsvr.core.common.errors import InputError, RsvrError, TooLargeError
 from rsvr.core.common.wording import describe_violations
 from rsvr.service.api.replies import json_reply
 from rsvr.service.api.visitors import is_person, refusal_page
-from rsvr.service.common.refusals import Conflict, NotFound, QueueFull, Unavailable
+from rsvr.service.common.refusals import Conflict, Damaged, NotFound, QueueFull, Unavailable
 
 _STATUSES: dict[type[Exception], int] = {
     TooLargeError: 413,
     NotFound: 404,
     Conflict: 409,
     QueueFull: 429,
+    Damaged: 500,
     Unavailable: 503,
     RsvrError: 422,
 }

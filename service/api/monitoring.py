@@ -68,6 +68,7 @@ def ready(backend: BackendDep) -> Readiness:
 def metrics(backend: BackendDep) -> Response:
     _MODELS_LOADED.set(backend.registry.loaded_count)
     try:
+        backend.registry.start_series()
         counts = backend.jobs.counts()
         _WORKERS.set(backend.jobs.workers_alive())
     except Unavailable:

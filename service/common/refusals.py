@@ -11,6 +11,16 @@ class Conflict(RsvrError):
     """The request is sound, but what is stored does not allow it."""
 
 
+class Damaged(RsvrError):
+    """What is stored for a version cannot be read."""
+
+    def __init__(self, name: str, version: int, cause: str) -> None:
+        super().__init__(
+            f"The stored data of {name}:{version} cannot be read. {cause} "
+            "Restore a backup, or use another version."
+        )
+
+
 class QueueFull(RsvrError):
     """Too many jobs are waiting. The same request will work later."""
 

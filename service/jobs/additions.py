@@ -9,11 +9,9 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
-from rsvr.service.common.refs import Ref
 from rsvr.service.common.refusals import Conflict
-from rsvr.service.storage import blobs
 from rsvr.service.storage.catalog import Catalog
-from rsvr.service.storage.database import Database
+from rsvr.service.storage.database import Row
 
 
 class Addition(BaseModel):
@@ -35,12 +33,10 @@ class Base(NamedTuple):
     table: bytes = b""
 
     @classmethod
-    def of_live(cls, database: Database, name: str) -> Self:
-        catalog = Catalog(database)
-        live = catalog.find(Ref(name))
-        if live.job is None:
+    def of(cls, catalog: Catalog, version: Row) -> Self:
+        if version.job is None:
             raise Conflict(
-                f"{name}:{live.version} was imported, and a model file holds no training table to add rows "
-                "to. Fit the whole table under this name instead."
+                f"{version.name}:{version.version} was imported, and a model file holds no training table to "
+                "add rows to. Fit the whole table under this name instead."
             )
-        return cls(catalog.options_of(live).encode(), blobs.read(database, live.table_blob))
+        return cls(catalog.options_of(version).encode(), catalog.read(version, version.table_blob))

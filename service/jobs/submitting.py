@@ -3,16 +3,19 @@
 import hashlib
 import logging
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import get_args
 
-from rsvr.service.common.refs import check_name
+from rsvr.service.common.refs import Ref, check_name
+from rsvr.service.common.refusals import NotFound
 from rsvr.service.common.views import Job, JobProgress, Page, Status
 from rsvr.service.jobs.additions import Addition, Base
 from rsvr.service.jobs.checking import CheckedFit
 from rsvr.service.jobs.watching import Watchers
 from rsvr.service.registry.cache import ModelCache
 from rsvr.service.settings import Settings
-from rsvr.service.storage import leases
+from rsvr.service.storage import blobs, leases
+from rsvr.service.storage.catalog import Catalog
 from rsvr.service.storage.database import Database, Row
 from rsvr.service.storage.ledger import Ledger, Submission
 from rsvr.service.storage.queues import Lane
@@ -33,9 +36,10 @@ class Jobs:
         self._ledger.require_room(_stored_key(idempotency_key))
 
     def base(self, name: str, on_size: Callable[[int], None]) -> Base:
-        """What rows that are added to this model would join at present."""
+        """What rows that are added to this model would join, if its unfinished fits succeed."""
         check_name(name)
-        base = Base.of_live(self._database, name)
+        catalog = Catalog(self._database)
+        base = self._awaited_base(name) or Base.of(catalog, catalog.find(Ref(name)))
         on_size(len(base.table))
         return base
 
@@ -75,6 +79,13 @@ class Jobs:
 
     def workers_alive(self) -> int:
         return sum(leases.holders(self._database).values())
+
+    def _awaited_base(self, name: str) -> Base | None:
+        for job in self._ledger.going_live(name):
+            if not Addition.among(job.options):
+                with suppress(NotFound):  # It has just failed, or been cancelled.
+                    return Base(job.options.encode(), blobs.read(self._database, job.table_blob))
+        return None
 
     def _get_all(self, ids: Collection[str]) -> list[Job]:
         return self._views(self._ledger.get_all(ids))

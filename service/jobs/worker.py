@@ -17,7 +17,8 @@ from dbos import DBOS
 from rsvr.core.common.parallel import cpu_quota
 from rsvr.service.common.background import every
 from rsvr.service.common.logs import configure_logging, log_context
-from rsvr.service.common.refusals import Conflict, NotFound, Unavailable
+from rsvr.service.common.refs import Ref
+from rsvr.service.common.refusals import Conflict, Damaged, NotFound, Unavailable
 from rsvr.service.jobs.additions import Addition, Base
 from rsvr.service.jobs.attempt import Attempt, Stopped
 from rsvr.service.jobs.processes import Nursery
@@ -25,6 +26,7 @@ from rsvr.service.jobs.slots import CAPACITY, Slots, Ticket
 from rsvr.service.jobs.takeover import Heartbeat, Takeover
 from rsvr.service.settings import Settings
 from rsvr.service.storage import blobs
+from rsvr.service.storage.catalog import Catalog
 from rsvr.service.storage.database import Database, Row, outages_as_unavailable
 from rsvr.service.storage.ledger import Ledger
 from rsvr.service.storage.migrate import open_database
@@ -132,8 +134,9 @@ class Worker:
         if self._stopping.is_set():
             attempt.interrupt()
         try:
-            tables = [self._read(job.table_blob), self._read(job.test_blob), *self._base(job)]
-            record = partial(self._ledger.succeed, turn, attempt.run(nursery, tables), attempt.progress[0])
+            base, tables = self._inputs(job)
+            result = attempt.run(nursery, tables)
+            record = partial(self._ledger.succeed, turn, result, attempt.progress[0], base)
         except Stopped as stopped:
             if stopped.how == "crashed":
                 logger.warning("fit crashed", extra={"reason": stopped.reason})
@@ -152,13 +155,17 @@ class Worker:
         except NotFound:  # The job has just been cancelled, in which case this is not recorded.
             raise Stopped("failed", "The job's data is missing from the database.") from None
 
-    def _base(self, job: Row) -> Base:
+    def _inputs(self, job: Row) -> tuple[int | None, list[bytes]]:
+        """The version that an addition builds on, and the files that the fit's process takes."""
+        own = [self._read(job.table_blob), self._read(job.test_blob)]
         if not Addition.among(job.options):
-            return Base()
+            return None, [*own, *Base()]
+        catalog = Catalog(self._database)
         try:
-            return self._patiently(lambda: Base.of_live(self._database, job.model))
-        except (NotFound, Conflict) as refusal:  # The model has changed since the job was accepted.
-            raise Stopped("failed", str(refusal)) from None
+            live = self._patiently(lambda: catalog.find(Ref(job.model)))
+            return live.version, [*own, *self._patiently(lambda: Base.of(catalog, live))]
+        except (NotFound, Conflict, Damaged) as refusal:
+            raise Stopped("failed", f"There is no table to add the rows to. {refusal}") from None
 
     def _release_waiting(self) -> None:
         for job in self._ledger.release_waiting():

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from time import monotonic
 
+from rsvr.core.common.errors import InputError
 from rsvr.core.formats.archive import load_model
 from rsvr.core.model.model import Model
 from rsvr.service.common.refs import LIVE, Ref
-from rsvr.service.common.refusals import NotFound
-from rsvr.service.registry.usage import Usage, remove_series
+from rsvr.service.common.refusals import Damaged, NotFound
+from rsvr.service.registry.usage import Usage, keep_series
 from rsvr.service.settings import Settings
-from rsvr.service.storage import blobs
 from rsvr.service.storage.catalog import Catalog
 from rsvr.service.storage.database import Database
 
@@ -37,12 +37,12 @@ class ModelCache:
     """Readers take no lock and never touch the database, so they carry on while it is down."""
 
     def __init__(self, database: Database, settings: Settings) -> None:
-        self._database = database
         self._max_bytes = settings.model_cache_bytes
         self._catalog = Catalog(database)
         self._by_ref: dict[str, Loaded] = {}  # Replaced whole, never changed.
         self._revision = -1
         self._moved: set[str] = set()  # References that were served, and now mean a version not loaded.
+        self._stored_names: list[str] = []
         self._indexing = threading.RLock()
         self._loading = threading.Lock()
 
@@ -73,12 +73,22 @@ class ModelCache:
             with suppress(NotFound):
                 self.load(self._moved.pop())
 
+    def start_series(self) -> None:
+        """Give stored models their series before use, since Prometheus counts only from a 0 that it saw."""
+        _, names = self._catalog.names(MAX_MODELS, 0)
+        with self._indexing:
+            self._stored_names = names
+            self._keep_series()
+
     def _load(self, ref: str) -> Loaded:
         row = self._catalog.find(Ref.parse(ref))
         with self._loading:  # A burst of requests for one model loads it once.
             loaded = self.get(f"{row.name}:{row.version}")
             if loaded is None:
-                model = load_model(blobs.read(self._database, row.model_blob))
+                try:
+                    model = load_model(self._catalog.read(row, row.model_blob))
+                except InputError as error:  # It could be loaded when it was stored.
+                    raise Damaged(row.name, row.version, str(error)) from None
                 with self._indexing:  # so that its series is not removed before it is indexed
                     usage = Usage(row.name, partial(self._live_bias, row.name))
                     loaded = Loaded(row.name, row.version, model, usage, monotonic())
@@ -105,9 +115,12 @@ class ModelCache:
                     refs = [loaded.ref, *(f"{loaded.name}@{alias}" for alias in aliases)]
                     by_ref |= dict.fromkeys(refs + [loaded.name] * (LIVE in aliases), loaded)
             self._moved.update(ref for ref in self._by_ref.keys() - by_ref if self._by_ref[ref] in kept)
-            self._by_ref, self._revision = by_ref, revision
-            for name in {loaded.name for loaded in candidates} - {loaded.name for loaded in by_ref.values()}:
-                remove_series(name)
+            self._by_ref = by_ref
+            self._revision = revision
+            self._keep_series()
+
+    def _keep_series(self) -> None:
+        keep_series({*self._stored_names, *(loaded.name for loaded in self._by_ref.values())})
 
     def _most_recent(self, candidates: set[Loaded]) -> set[Loaded]:
         """Those that fit the cache. The latest is kept even if it alone does not."""

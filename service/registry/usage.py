@@ -13,19 +13,21 @@ from rsvr.core.model.verdicts import Verdicts
 
 RECENT_ROWS = 500
 
-# A name has series only while a version of it is loaded, so their number is bounded too.
 _PREDICTED_ROWS = Counter("rsvr_predicted_rows", "Rows predicted.", ["model"])
 _SCORED_ROWS = Counter("rsvr_scored_rows", "Rows with a target that /score judged.", ["model"])
 _FLAGGED_ROWS = Counter("rsvr_flagged_rows", "Rows that /score flagged.", ["model"])
 _RECENT_BIAS = Gauge(
     "rsvr_recent_bias", "Mean of target minus prediction, over the live version's latest rows.", ["model"]
 )
+_METRICS = (_PREDICTED_ROWS, _SCORED_ROWS, _FLAGGED_ROWS, _RECENT_BIAS)
+_named: set[str] = set()
 
 
 class Usage:
     """Of one version. All versions of a name share its counters."""
 
     def __init__(self, name: str, live_bias: Callable[[], float]) -> None:
+        _named.add(name)
         self.predicted_rows = _PREDICTED_ROWS.labels(name)
         self._scored_rows, self._flagged_rows = _SCORED_ROWS.labels(name), _FLAGGED_ROWS.labels(name)
         _RECENT_BIAS.labels(name).set_function(live_bias)
@@ -49,6 +51,14 @@ class Usage:
             self.recent_bias = sum(total for _, total in self._batches) / rows
 
 
-def remove_series(name: str) -> None:
-    for metric in (_PREDICTED_ROWS, _SCORED_ROWS, _FLAGGED_ROWS, _RECENT_BIAS):
-        metric.remove(name)
+def keep_series(names: set[str]) -> None:
+    """From now on these models have series, and no others, so their number is bounded."""
+    for name in _named - names:
+        for metric in _METRICS:
+            metric.remove(name)
+    for name in names - _named:
+        for metric in _METRICS:
+            metric.labels(name)
+        _RECENT_BIAS.labels(name).set(math.nan)
+    _named.clear()
+    _named.update(names)

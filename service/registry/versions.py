@@ -13,7 +13,6 @@ from rsvr.service.common.refs import LIVE, Ref, check_name
 from rsvr.service.common.refusals import NotFound, Unavailable
 from rsvr.service.common.views import ModelEntry, ModelVersion, Page
 from rsvr.service.registry.cache import Loaded, ModelCache
-from rsvr.service.storage import blobs
 from rsvr.service.storage.catalog import Catalog, Listing
 from rsvr.service.storage.database import Database, Row
 
@@ -22,13 +21,15 @@ logger = logging.getLogger(__name__)
 
 class Registry:
     def __init__(self, database: Database, cache: ModelCache) -> None:
-        self._database = database
         self._cache = cache
         self._catalog = Catalog(database)
 
     @property
     def loaded_count(self) -> int:
         return len(self._cache)
+
+    def start_series(self) -> None:
+        self._cache.start_series()
 
     def cached(self, ref: str) -> Loaded | None:
         """The model if it is loaded. This never blocks."""
@@ -57,14 +58,16 @@ class Registry:
         return Page(total=total, items=[_version_view(row, listing) for row in rows])
 
     def export(self, ref: str) -> bytes:
-        return blobs.read(self._database, self._catalog.find(Ref.parse(ref)).model_blob)
+        row = self._catalog.find(Ref.parse(ref))
+        return self._catalog.read(row, row.model_blob)
 
     def training_table(self, ref: str) -> Table:
-        return Table.from_bytes(blobs.read(self._database, self._fitted_here(ref).table_blob))
+        row = self._fitted_here(ref)
+        return Table.from_bytes(self._catalog.read(row, row.table_blob))
 
     def verdicts(self, ref: str) -> Verdicts:
         row = self._fitted_here(ref)
-        stored = Verdicts.stored_fields(blobs.read(self._database, row.verdicts_blob))
+        stored = Verdicts.stored_fields(self._catalog.read(row, row.verdicts_blob))
         if "events" in stored:
             return Verdicts(**stored)
         # What format 1 did not store follows from its model and its table.

@@ -34,7 +34,7 @@ def write_with(database: Database, *payloads: bytes) -> Iterator[tuple[sa.Connec
             if large and connection.execute(unowned.values(expires_at=None)).rowcount < len(large):
                 raise Unavailable("The database is unavailable: it took too long to store the data.")
             for id in by_id.keys() - large:
-                connection.execute(blobs.insert(), {"id": id, "chunks": 1})
+                connection.execute(blobs.insert(), {"id": id, "chunks": 1, "size": len(by_id[id])})
                 connection.execute(chunks.insert(), {"blob": id, "number": 0, "data": by_id[id]})
             yield connection, list(by_id)
     except Exception:
@@ -45,15 +45,20 @@ def write_with(database: Database, *payloads: bytes) -> Iterator[tuple[sa.Connec
 
 
 def read(database: Database, id: str) -> bytes:
-    parts, count = list[bytes](), 1
+    """Raises NotFound unless all of it is there."""
+    parts: list[bytes] = []
+    count = 1
     while (number := len(parts)) < count:
-        query = sa.select(chunks.c.data, blobs.c.chunks).join_from(chunks, blobs)
+        query = sa.select(chunks.c.data, blobs.c.chunks, blobs.c.size).join_from(chunks, blobs)
         with database.read() as connection:
             row = connection.execute(query.where(chunks.c.blob == id, chunks.c.number == number)).first()
         if row is None:
             raise NotFound("The data has just been deleted.")
         parts.append(row.data)
         count = row.chunks
+        size = row.size
+    if size not in (None, sum(map(len, parts))):
+        raise NotFound("Part of the data is missing.")
     return b"".join(parts)  # which copies without the GIL
 
 
@@ -79,7 +84,9 @@ def _upload(database: Database, id: str, payload: bytes) -> None:
     starts = range(0, len(payload), CHUNK_BYTES)
     with database.write(durable=False) as connection:
         expiry = database.now() + UPLOAD_SECONDS
-        connection.execute(blobs.insert().values(id=id, chunks=len(starts), expires_at=expiry))
+        connection.execute(
+            blobs.insert().values(id=id, chunks=len(starts), size=len(payload), expires_at=expiry)
+        )
     for number, start in enumerate(starts):
         with _taking_turns(database) as connection:
             data = payload[start : start + CHUNK_BYTES]

@@ -2,6 +2,8 @@
 
 Every change first advances the catalog's revision. That puts changes in one order, and lets each
 replica learn from a single row whether anything has changed.
+
+Whoever moves `live` also settles it against the jobs that were submitted before, so none undoes the move.
 """
 
 from collections.abc import Collection
@@ -11,9 +13,10 @@ import sqlalchemy as sa
 
 from rsvr.core.common.errors import suggest
 from rsvr.service.common.refs import LIVE, Ref
-from rsvr.service.common.refusals import Conflict, NotFound
+from rsvr.service.common.refusals import Conflict, Damaged, NotFound
 from rsvr.service.storage import blobs
 from rsvr.service.storage.database import Database, Row, advance, page
+from rsvr.service.storage.endings import end_job
 from rsvr.service.storage.schema import aliases, counters, jobs, models, versions
 
 _REVISION = "catalog"
@@ -36,13 +39,19 @@ class Catalog:
 
     def revision(self) -> int:
         with self._database.read() as connection:
-            query = sa.select(counters.c.value).where(counters.c.name == _REVISION)
-            revision: int = connection.execute(query).scalar_one()
-            return revision
+            return _count(connection, _REVISION)
 
     def find(self, ref: Ref) -> Row:
         with self._database.read() as connection:
             return _find(connection, ref)
+
+    def read(self, version: Row, blob: str) -> bytes:
+        """One of that version's blobs."""
+        try:
+            return blobs.read(self._database, blob)
+        except NotFound:
+            self.find(Ref(version.name, version.version))  # It may have just been deleted.
+            raise Damaged(version.name, version.version, "Part of it is missing from the database.") from None
 
     def options_of(self, version: Row) -> str:
         """Those of the fit that made it. A job is kept as long as its version."""
@@ -70,52 +79,53 @@ class Catalog:
         with self._database.read() as connection:
             return page(connection, query, limit, offset)
 
-    def add(self, connection: sa.Connection, name: str, *, promote: bool, **columns: str) -> int:
-        """Store the next version of `name`, as part of the caller's transaction."""
+    def lock(self, connection: sa.Connection) -> None:
+        """Nobody else changes the catalog until this transaction ends. Lock it before any job."""
         advance(connection, _REVISION)
-        numbering = self._database.upsert(
-            models, {"name": name, "last_version": 1}, {"last_version": models.c.last_version + 1}
-        )
-        version: int = connection.execute(numbering.returning(models.c.last_version)).scalar_one()
-        connection.execute(
-            versions.insert().values(name=name, version=version, created_at=self._database.now(), **columns)
-        )
-        if promote:
-            self._point(connection, name, LIVE, version)
-        return version
 
-    def has_later_live(self, connection: sa.Connection, job: Row) -> bool:
-        """Whether the live version was submitted after `job`. This holds until the transaction ends."""
-        advance(connection, _REVISION)
-        imported_later = sa.and_(versions.c.job.is_(None), versions.c.created_at > job.created_at)
-        later = (
-            sa.select(versions.c.version)
-            .join(aliases)
-            .outerjoin(jobs, jobs.c.id == versions.c.job)
-            .where(aliases.c.name == job.model, aliases.c.alias == LIVE)
-            .where(sa.or_(jobs.c.number > job.number, imported_later))
-        )
-        return connection.execute(later).first() is not None
+    def has(self, connection: sa.Connection, name: str, version: int) -> bool:
+        return bool(connection.scalar(sa.select(sa.exists().where(_is(name, version)))))
+
+    def add_fitted(self, connection: sa.Connection, job: Row, **columns: str) -> tuple[int, str | None]:
+        """The job's version; and why it is not live, if it was meant to be. The caller holds the lock."""
+        version = self._add(connection, job.model, job=job.id, **columns)
+        if not job.promote:
+            return version, None
+        model = connection.execute(models.select().where(models.c.name == job.model)).one()
+        if job.number <= model.settled_through:
+            return version, model.settled_by
+        self._point(connection, job.model, LIVE, version)
+        _settle(connection, job.model, job.number, "a later submission already had")
+        return version, None
 
     def add_imported(self, name: str, model: bytes, summary: str, *, promote: bool) -> int:
         with blobs.write_with(self._database, model) as (connection, [blob]):
-            return self.add(connection, name, promote=promote, model_blob=blob, summary=summary)
+            self.lock(connection)
+            version = self._add(connection, name, model_blob=blob, summary=summary)
+            if promote:
+                self._point(connection, name, LIVE, version)
+                _settle_by_hand(connection, name, f"version {version} was imported")
+            return version
 
     def set_alias(self, name: str, alias: str, version: int) -> None:
         with self._database.write() as connection:
-            advance(connection, _REVISION)
+            self.lock(connection)
             _find(connection, Ref(name, version))
             self._point(connection, name, alias, version)
+            if alias == LIVE:
+                _settle_by_hand(connection, name, f"version {version} was made live")
 
     def delete_alias(self, name: str, alias: str) -> None:
         with self._database.write() as connection:
-            advance(connection, _REVISION)
+            self.lock(connection)
             _find(connection, Ref(name, alias=alias))
             connection.execute(aliases.delete().where(aliases.c.name == name, aliases.c.alias == alias))
+            if alias == LIVE:
+                _settle_by_hand(connection, name, "the alias 'live' was removed")
 
     def delete_version(self, name: str, version: int) -> None:
         with self._database.write() as connection:
-            advance(connection, _REVISION)
+            self.lock(connection)
             _find(connection, Ref(name, version))
             if in_use := _listing(connection, name).aliases_of(version):
                 raise Conflict(
@@ -125,14 +135,45 @@ class Catalog:
 
     def delete_all(self, name: str) -> None:
         with self._database.write() as connection:
-            advance(connection, _REVISION)
+            self.lock(connection)
             _listing(connection, name)
             connection.execute(aliases.delete().where(aliases.c.name == name))
             _delete_versions(connection, versions.c.name == name)
+            unfinished = jobs.select().where(jobs.c.model == name, jobs.c.finished_at.is_(None))
+            for job in connection.execute(unfinished.order_by(jobs.c.number).with_for_update()).all():
+                error = f"The model {name!r} was deleted after the job was submitted."
+                end_job(self._database, connection, job, "cancelled", error=error)
+
+    def _add(self, connection: sa.Connection, name: str, **columns: str) -> int:
+        numbering = self._database.upsert(
+            models, {"name": name, "last_version": 1}, {"last_version": models.c.last_version + 1}
+        )
+        version: int = connection.execute(numbering.returning(models.c.last_version)).scalar_one()
+        connection.execute(
+            versions.insert().values(name=name, version=version, created_at=self._database.now(), **columns)
+        )
+        return version
 
     def _point(self, connection: sa.Connection, name: str, alias: str, version: int) -> None:
         row = {"name": name, "alias": alias, "version": version}
         connection.execute(self._database.upsert(aliases, row, {"version": version}))
+
+
+def _count(connection: sa.Connection, counter: str) -> int:
+    value: int = connection.execute(
+        sa.select(counters.c.value).where(counters.c.name == counter)
+    ).scalar_one()
+    return value
+
+
+def _settle(connection: sa.Connection, name: str, last_job: int, reason: str) -> None:
+    connection.execute(
+        models.update().where(models.c.name == name).values(settled_through=last_job, settled_by=reason)
+    )
+
+
+def _settle_by_hand(connection: sa.Connection, name: str, act: str) -> None:
+    _settle(connection, name, _count(connection, "jobs"), f"{act} after the job was submitted")
 
 
 def _is(name: str, version: int) -> sa.ColumnElement[bool]:

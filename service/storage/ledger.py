@@ -21,8 +21,9 @@ from rsvr.service.settings import Settings
 from rsvr.service.storage import blobs
 from rsvr.service.storage.catalog import Catalog
 from rsvr.service.storage.database import Database, Row, advance, page
+from rsvr.service.storage.endings import end_job, update_job
 from rsvr.service.storage.queues import Lane, Queues, Turn
-from rsvr.service.storage.schema import jobs, versions
+from rsvr.service.storage.schema import jobs, models, versions
 
 # Workers are lost for reasons of their own, so this is generous. It stops a job that takes them down.
 MAX_LOST_WORKERS = 10
@@ -76,6 +77,15 @@ class Ledger:
         with self._database.read() as connection:
             return page(connection, query.order_by(jobs.c.number.desc()), limit, offset)
 
+    def going_live(self, model: str) -> list[Row]:
+        """The model's unfinished jobs that will go live if they succeed, newest first."""
+        is_settled = sa.exists().where(models.c.name == model, models.c.settled_through >= jobs.c.number)
+        query = jobs.select().where(
+            jobs.c.model == model, jobs.c.status.in_(UNFINISHED), jobs.c.promote, ~is_settled
+        )
+        with self._database.read() as connection:
+            return list(connection.execute(query.order_by(jobs.c.number.desc())))
+
     def counts(self) -> dict[str, int]:
         query = sa.select(jobs.c.status, sa.func.count()).group_by(jobs.c.status)
         with self._database.read() as connection:
@@ -112,7 +122,7 @@ class Ledger:
             )
             job = connection.execute(insert.returning(jobs)).one()
             if waits and _holds(connection, job, _IS_BEHIND_ANOTHER):
-                return _update(connection, job, stage=_WAITING)
+                return update_job(connection, job, stage=_WAITING)
             self._queues.enqueue(connection, job)
             return job
 
@@ -129,7 +139,7 @@ class Ledger:
     def cancel(self, job_id: str) -> Row:
         with self._database.write() as connection:
             job = _get(connection, job_id, lock=True)
-            return job if job.finished_at else self._end(connection, job, "cancelled")
+            return job if job.finished_at else end_job(self._database, connection, job, "cancelled")
 
     def start(self, turn: Turn) -> Row | None:
         """The job, if it is now this worker's to run."""
@@ -137,13 +147,13 @@ class Ledger:
             job = _lock(connection, turn)
             if job and job.status == "queued":
                 started = {"attempts": job.attempts + 1, "started_at": self._database.now()}
-                return _update(connection, job, status="running", stage="read", **started)
+                return update_job(connection, job, status="running", stage="read", **started)
             # A turn that has already started comes round again only if its worker was lost.
             if job and job.lost_workers + 1 < MAX_LOST_WORKERS:
                 self._requeue(connection, job, lost_workers=job.lost_workers + 1)
             elif job:
                 error = f"The job's worker was lost {MAX_LOST_WORKERS} times while running it."
-                self._end(connection, job, "failed", error=error)
+                end_job(self._database, connection, job, "failed", error=error)
             return None
 
     def report(self, turn: Turn, stage: str, fraction: float) -> bool:
@@ -159,46 +169,49 @@ class Ledger:
                 )
         return known is not None
 
-    def succeed(self, turn: Turn, result: Result, stage: str) -> Row | None:
+    def succeed(self, turn: Turn, result: Result, stage: str, base: int | None = None) -> Row | None:
+        """`base` is the version whose rows an addition has built on."""
         summary = json.loads(result.summary)
         files = result.model, result.verdicts, *([result.table] if result.table else [])
         with blobs.write_with(self._database, *files) as (connection, ids):
+            self._catalog.lock(connection)
             job = _lock(connection, turn)
             if not job:
                 blobs.discard(connection, ids)
                 return None
+            if base is not None and not self._catalog.has(connection, job.model, base):
+                blobs.discard(connection, ids)
+                error = f"{job.model}:{base}, which this job built on, was deleted. Send the rows again."
+                return end_job(self._database, connection, job, "cancelled", error=error)
             if result.table:
                 blobs.discard(connection, [job.table_blob])
-                job = _update(connection, job, options=result.options.decode(), table_blob=ids[2])
-            overtaken = job.promote and self._catalog.has_later_live(connection, job)
-            version = self._catalog.add(
+                job = update_job(connection, job, options=result.options.decode(), table_blob=ids[2])
+            version, overruled = self._catalog.add_fitted(
                 connection,
-                job.model,
-                promote=job.promote and not overtaken,
-                job=job.id,
+                job,
                 summary=result.summary.decode(),
                 model_blob=ids[0],
                 verdicts_blob=ids[1],
                 table_blob=job.table_blob,
             )
-            if overtaken:
-                summary["warnings"].append(
-                    "This version did not go live, since a later submission already had."
-                )
+            if overruled:
+                summary["warnings"].append(f"This version did not go live, since {overruled}.")
             outcome = {"version": version, "metrics": summary["metrics"], "warnings": summary["warnings"]}
-            return self._end(connection, job, "succeeded", stage=stage, fraction=1, **outcome)
+            return end_job(self._database, connection, job, "succeeded", stage=stage, fraction=1, **outcome)
 
     def fail(self, turn: Turn, error: str) -> Row | None:
         with self._database.write() as connection:
             job = _lock(connection, turn)
-            return job and self._end(connection, job, "failed", error=error)
+            return job and end_job(self._database, connection, job, "failed", error=error)
 
     def retry(self, turn: Turn, crash: str) -> Row | None:
         """Queue the job again after a crash, or fail it if it has had all its tries."""
         with self._database.write() as connection:
             job = _lock(connection, turn)
             if job and job.crashes + 1 >= self._settings.job_attempts:
-                return self._end(connection, job, "failed", error=f"{crash} Tries: {job.crashes + 1}.")
+                return end_job(
+                    self._database, connection, job, "failed", error=f"{crash} Tries: {job.crashes + 1}."
+                )
             return job and self._requeue(connection, job, crashes=job.crashes + 1)
 
     def put_back(self, turn: Turn, lane: Lane) -> Row | None:
@@ -237,17 +250,11 @@ class Ledger:
             raise QueueFull(f"The queue is full, at {queued} jobs (RSVR_MAX_QUEUED_JOBS). Try again later.")
 
     def _requeue(self, connection: sa.Connection, job: Row, **changes: Any) -> Row:
-        job = _update(
+        job = update_job(
             connection, job, status="queued", stage="queued", fraction=0, turn=job.turn + 1, **changes
         )
         self._queues.enqueue(connection, job)
         return job
-
-    def _end(self, connection: sa.Connection, job: Row, status: str, **changes: Any) -> Row:
-        # On success the training table passes to the new version.
-        blobs.discard(connection, [job.test_blob, None if status == "succeeded" else job.table_blob])
-        ended = {"finished_at": self._database.now(), "table_blob": None, "test_blob": None}
-        return _update(connection, job, status=status, **ended, **changes)
 
 
 def _get(connection: sa.Connection, job_id: str, *, lock: bool = False) -> Row:
@@ -272,7 +279,3 @@ def _is_current(turn: Turn) -> sa.ColumnElement[bool]:
 
 def _lock(connection: sa.Connection, turn: Turn) -> Row | None:
     return connection.execute(jobs.select().where(_is_current(turn)).with_for_update()).first()
-
-
-def _update(connection: sa.Connection, job: Row, **changes: Any) -> Row:
-    return connection.execute(jobs.update().where(jobs.c.id == job.id).values(changes).returning(jobs)).one()

@@ -25,6 +25,8 @@ blobs = sa.Table(
     sa.Column("chunks", sa.Integer, nullable=False),
     # Null while a job or a version owns it.
     sa.Column("expires_at", sa.Double, index=True),
+    # Null if a process of an earlier release wrote it after the migration.
+    sa.Column("size", sa.BigInteger),
 )
 
 chunks = sa.Table(
@@ -72,6 +74,10 @@ models = sa.Table(
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("last_version", sa.Integer, nullable=False),
+    # The jobs up to this number were submitted before `live` was last decided, so they leave it alone.
+    sa.Column("settled_through", sa.BigInteger, nullable=False, server_default="0"),
+    # It completes the sentence "This version did not go live, since …".
+    sa.Column("settled_by", sa.Text),
 )
 
 versions = sa.Table(

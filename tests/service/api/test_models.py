@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -79,3 +82,19 @@ def test_the_onnx_export_agrees_with_the_service(http, shop):
     assert values.ravel() == pytest.approx(
         http.get(f"/predict?model={shop}&size=3&area=east").json()["predictions"]
     )
+
+
+@pytest.mark.parametrize("harm", ["UPDATE chunks SET data = SUBSTR(data, 1, 100)", "DELETE FROM chunks"])
+def test_stored_data_that_is_cut_short_gives_a_500_that_names_its_version(server, fit, refusal, harm):
+    name = fit({"X": [1, 2, 3, 4], "y": [2, 4, 6, 8]}, method="svr")["model"]
+    of_version = "blob IN (model_blob, verdicts_blob, table_blob) AND name = ?"
+    path = server.settings["database_url"].removeprefix("sqlite:///")
+    with closing(sqlite3.connect(path, timeout=60)) as connection, connection:
+        connection.execute(f"{harm} WHERE EXISTS (SELECT 1 FROM versions WHERE {of_version})", [name])
+    http = server.http
+    replies = [http.get(f"/models/{name}/{route}") for route in ("export", "rows", "outliers", "report")]
+    replies.append(http.post(f"/predict?model={name}", json={"X": [1]}))
+    replies.append(http.post(f"/models/{name}/rows", json={"X": [5], "y": [10]}))
+    for reply in replies:
+        assert f"{name}:1" in refusal(reply, 500)
+    assert http.delete(f"/models/{name}?all=true").is_success

@@ -49,3 +49,12 @@ def test_a_models_series_goes_with_it(http, plane):
     assert 'rsvr_predicted_rows_total{model="counted"} 1.0' in http.get("/metrics").text
     http.delete("/models/counted?all=true")
     assert '"counted"' not in http.get("/metrics").text
+
+
+def test_a_models_series_are_at_zero_before_its_first_request(http, plane):
+    http.put("/models/unused", content=http.get(f"/models/{plane}/export").content)
+    before = http.get("/metrics").text
+    for kind in "predicted", "scored", "flagged":
+        assert f'rsvr_{kind}_rows_total{{model="unused"}} 0.0' in before
+    http.post("/models/unused/score", json={"rows": [{"z": 1, "a": 1, "y": 11}]}).raise_for_status()
+    assert sample(http, "rsvr_scored_rows_total", model="unused") == 1

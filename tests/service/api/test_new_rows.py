@@ -105,17 +105,56 @@ def test_nor_on_postgresql_and_the_limits_hold_for_the_joined_table(start_server
     assert "60 rows" in refusal(http.post("/models/default/rows", content=csv(50, 61)), 413)
 
 
+def start_endless(http, name):
+    endless = '{"epochs": 1000000000, "tolerance": 0, "learning_rate": 1e-9}'
+    query = {"target": "y", "name": name, "method": "rsvr", "params": endless}
+    return http.post("/fit", params=query, content=csv(100, 120)).json()
+
+
 def test_an_addition_waits_for_earlier_jobs_and_outlives_their_cancelling(http, name):
-    endless = {
-        "target": "y",
-        "name": name,
-        "method": "rsvr",
-        "params": '{"epochs": 1000000000, "tolerance": 0, "learning_rate": 1e-9}',
-    }
-    earlier = http.post("/fit", params=endless, content=csv(100, 120)).json()
+    earlier = start_endless(http, name)
     dropped, kept = (http.post(f"/models/{name}/rows", content=csv(20, end)).json() for end in (30, 25))
     assert (kept["status"], kept["progress"]["stage"]) == ("queued", "waiting")
     for job in dropped, earlier:
         assert http.post(f"/jobs/{job['id']}/cancel").json()["status"] == "cancelled"
     assert http.get(f"/jobs/{kept['id']}?wait=240").json()["version"] == 2
     assert stored(http, name).equals(frame(0, 25))
+
+
+def test_rows_that_are_added_during_the_first_fit_wait_for_it(http, refusal):
+    blocker = start_endless(http, "early")
+    http.post("/fit?name=early&target=y&ignore=note&method=svr", content=csv(0, 20))
+    assert "'x'" in refusal(http.post("/models/early/rows", content=b"z,y\n1,2\n"))
+    *_, last = (http.post("/models/early/rows", content=csv(end - 8, end)).json() for end in (25, 30))
+    http.post(f"/jobs/{blocker['id']}/cancel")
+    assert http.get(f"/jobs/{last['id']}?wait=240").json()["version"] == 3
+    assert stored(http, "early").equals(frame(0, 30))
+
+
+def test_they_fail_if_that_fit_gives_no_model(http):
+    first = start_endless(http, "never")
+    added = http.post("/models/never/rows", content=csv(20, 25))
+    assert (added.status_code, added.json()["progress"]["stage"]) == (202, "waiting")
+    http.post(f"/jobs/{first['id']}/cancel")
+    assert "no table to add the rows to" in http.get(f"/jobs/{added.json()['id']}?wait=240").json()["error"]
+
+
+def test_a_rollback_or_a_deletion_stands_against_an_earlier_addition(http, name):
+    def add_behind_another_job():
+        blocker = start_endless(http, name)
+        return blocker["id"], http.post(f"/models/{name}/rows", content=csv(25, 30)).json()["id"]
+
+    http.post(f"/models/{name}/rows?wait=240", content=csv(20, 25))
+    blocker, addition = add_behind_another_job()
+    http.put(f"/models/{name}/aliases/live", json={"version": 1}).raise_for_status()
+    http.post(f"/jobs/{blocker}/cancel")
+    job = http.get(f"/jobs/{addition}?wait=240").json()
+    assert (job["version"], http.get(f"/models/{name}").json()["version"]) == (3, 1)
+    assert "did not go live, since version 1 was made live after" in job["warnings"][-1]
+
+    unfinished = add_behind_another_job()
+    http.delete(f"/models/{name}?all=true").raise_for_status()
+    for id in unfinished:
+        job = http.get(f"/jobs/{id}?wait=240").json()
+        assert (job["status"], "was deleted" in job["error"]) == ("cancelled", True)
+    assert http.get(f"/models/{name}").status_code == 404

@@ -14,7 +14,7 @@ from rsvr.core.training import train
 from rsvr.service.registry import inference
 from rsvr.service.registry.cache import Loaded
 from rsvr.service.registry.gathering import predict_in_company
-from rsvr.service.registry.usage import Usage, remove_series
+from rsvr.service.registry.usage import Usage, keep_series
 
 
 def rows_of(hours, loads, modes):
@@ -32,7 +32,7 @@ def loaded():
     y = np.exp(np.sin(2 * np.log(loads)) + np.arange(60) % 2 + rng.normal(0, 0.05, 60))
     table = table_from_rows(rows_of(range(60), loads, "ab" * 30)).with_columns({"y": y})
     yield Loaded("gathered", 1, train(table, FitOptions(target="y")).model, Usage("gathered", float))
-    remove_series("gathered")
+    keep_series(set())
 
 
 def as_cells(row):

@@ -2,12 +2,13 @@ import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import sqlalchemy as sa
 
 from rsvr.service.common.refusals import Conflict, NotFound, QueueFull
-from rsvr.service.storage import schema
+from rsvr.service.storage import blobs, schema
 from rsvr.service.storage.catalog import Catalog
 from rsvr.service.storage.ledger import MAX_LOST_WORKERS, Ledger, Result, Submission
 from rsvr.service.storage.queues import Turn
@@ -124,6 +125,63 @@ def test_the_later_submission_stays_live_whichever_ends_first(ledger, database):
 
     imported = Catalog(database).add_imported("power", b"model", "{}", promote=True)
     assert succeed(ledger, fourth).version > live() == imported
+
+
+@pytest.mark.parametrize(
+    ("act", "live", "reason"),
+    [
+        (lambda catalog: catalog.set_alias("power", "live", 1), 1, "version 1 was made live after"),
+        (lambda catalog: catalog.set_alias("power", "live", 2), 2, "version 2 was made live after"),
+        (lambda catalog: catalog.delete_alias("power", "live"), None, "'live' was removed after"),
+    ],
+    ids=["rollback", "promotion", "withdrawal"],
+)
+def test_what_a_person_decided_stands_against_earlier_jobs_only(ledger, database, act, live, reason):
+    catalog = Catalog(database)
+    succeed(ledger, accept(ledger))
+    second = accept(ledger)
+    catalog.set_alias("power", "staging", 1)  # which says nothing of `live`
+    assert succeed(ledger, second).warnings == []
+
+    earlier = accept(ledger)
+    act(catalog)
+    later = accept(ledger)
+    assert [job.id for job in ledger.going_live("power")] == [later]
+    assert reason in succeed(ledger, earlier).warnings[0]
+    assert catalog.listing("power").aliases.get("live") == live
+    assert succeed(ledger, later).version == catalog.listing("power").aliases["live"]
+
+
+def test_deleting_a_model_ends_its_jobs_even_as_they_finish(ledger, database):
+    succeed(ledger, accept(ledger))
+    other = accept(ledger, replace(SUBMISSION, model="other"))
+    *racing, queued = (accept(ledger) for _ in range(6))
+    with ThreadPoolExecutor(3) as pool:
+        endings = pool.map(partial(succeed, ledger), racing)
+        Catalog(database).delete_all("power")
+        list(endings)
+    assert not succeed(ledger, queued)
+    job = ledger.get(queued)
+    assert (job.status, job.error) == (
+        "cancelled",
+        "The model 'power' was deleted after the job was submitted.",
+    )
+    assert ledger.cancel(other).error is None
+    blobs.purge(database)
+    assert (count(database, schema.versions), count(database, schema.chunks)) == (0, 0)
+
+
+def test_an_addition_does_not_bring_back_the_rows_of_a_deleted_version(ledger, database):
+    catalog = Catalog(database)
+    for _ in range(2):
+        succeed(ledger, accept(ledger))
+    turn = Turn(accept(ledger), 0)
+    ledger.start(turn)
+    catalog.set_alias("power", "live", 1)
+    catalog.delete_version("power", 2)
+    job = ledger.succeed(turn, RESULT, "done", base=2)
+    assert (job.status, catalog.listing("power").versions) == ("cancelled", [1])
+    assert "power:2" in job.error
 
 
 def test_a_key_does_not_answer_with_a_version_that_is_gone(ledger, database):

@@ -1,16 +1,22 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import psycopg
 import pytest
+import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from rsvr.core.common.errors import InputError
-from rsvr.service.common.refusals import Conflict, Unavailable
+from rsvr.service.common.refusals import Conflict, NotFound, Unavailable
 from rsvr.service.settings import Settings
+from rsvr.service.storage import blobs, schema
 from rsvr.service.storage.catalog import Catalog
-from rsvr.service.storage.migrate import open_database
+from rsvr.service.storage.database import Database
+from rsvr.service.storage.ledger import Ledger
+from rsvr.service.storage.migrate import alembic_config, open_database
 from rsvr.service.storage.schema import metadata
 
 
@@ -26,6 +32,42 @@ def test_the_migrations_equal_the_schema(database):
     with database.read() as connection:
         options = {"include_name": is_ours, "compare_server_default": True}
         assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
+
+
+def write_first_schema(connection):
+    """Each of two models has a queued job from before its live version, and one from after it."""
+    command.upgrade(alembic_config(connection), "0001")
+    old = sa.MetaData()
+    old.reflect(connection)
+
+    def insert(table, **row):
+        connection.execute(old.tables[table].insert().values(row))
+
+    insert("blobs", id="file", chunks=2)
+    for number in range(2):
+        insert("chunks", blob="file", number=number, data="süd".encode())
+    usual = {"promote": True, "options": "{}", "warnings": [], "lane": "quick", "priority": 1, "stage": ""}
+    usual |= dict.fromkeys(["turn", "attempts", "crashes", "lost_workers", "fraction"], 0)
+    for number, model in enumerate(["fitted"] * 3 + ["imported"] * 2, 1):
+        status = "succeeded" if number == 2 else "queued"
+        insert("jobs", id=str(number), number=number, model=model, status=status, created_at=number, **usual)
+    for name, job, moment in ("fitted", "2", 3.5), ("imported", None, 4.5):
+        insert("models", name=name, last_version=1)
+        insert("versions", name=name, version=1, job=job, created_at=moment, summary="{}", model_blob="file")
+        insert("aliases", name=name, alias="live", version=1)
+
+
+def test_the_first_schema_keeps_its_order_of_jobs_and_gets_its_sizes(settings):
+    with closing(Database(settings)) as database, database.write() as connection:
+        write_first_schema(connection)
+    with open_database(settings) as database:
+        ledger = Ledger(database, settings)
+        assert [job.id for name in ("fitted", "imported") for job in ledger.going_live(name)] == ["3", "5"]
+        assert blobs.read(database, "file") == "südsüd".encode()
+        with database.write() as connection:
+            connection.execute(schema.chunks.update().values(data=b"s"))
+        with pytest.raises(NotFound):
+            blobs.read(database, "file")
 
 
 def test_many_can_open_a_new_database_at_once(database_url):
