@@ -7,26 +7,20 @@ from arro3.core import ChunkedArray, DataType
 from arro3.core import Table as ArrowTable
 from arro3.io import read_parquet as read_batches
 
-from rsvr.core.common.errors import InputError
-from rsvr.core.common.wording import quote
 from rsvr.core.tables.building import table_from_frame
+from rsvr.core.tables.damage import refusing_damage
 from rsvr.core.tables.limits import Limits
 from rsvr.core.tables.read_options import ReadOptions
 from rsvr.core.tables.table import Table
 
 
 def read_parquet(data: bytes, options: ReadOptions, limits: Limits) -> Table:
-    try:
-        frame = _read_frame(data, limits)
-    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
-        raise
-    except BaseException as error:  # arro3's errors have no class to import, and a panic is no Exception
-        raise InputError(f"The Parquet file is damaged and cannot be read: {quote(error)}.") from None
-    table = table_from_frame(frame, options, limits)
+    table = table_from_frame(_read_frame(data, limits), options, limits)
     limits.check_bytes(table.nbytes)
     return table
 
 
+@refusing_damage("The Parquet file is damaged and cannot be read")
 def _read_frame(data: bytes, limits: Limits) -> pl.DataFrame:
     """polars is the quicker, but cannot even open a file that has a type which it lacks."""
     pl.read_parquet_metadata(io.BytesIO(data))  # it refuses a damaged footer, where arro3 would panic

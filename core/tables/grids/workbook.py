@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ import polars as pl
 
 from rsvr.core.common.errors import InputError, suggest
 from rsvr.core.common.wording import listing, quote
+from rsvr.core.tables.damage import refusing_damage
 from rsvr.core.tables.grids.grid import FrameGrid
 from rsvr.core.tables.grids.header import HEAD_ROWS, Header, find_header, given_header
 from rsvr.core.tables.grids.ods_times import TIME_VALUE, with_plain_times
@@ -21,7 +21,6 @@ from rsvr.core.tables.numbers import evident_decimal
 from rsvr.core.tables.read_options import ReadOptions
 from rsvr.core.tables.table import Source, Table
 
-_DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
 _ODS = "content.xml"
 _ODS_STYLES = "styles.xml"
 _XLSX_STYLES = "xl/styles.xml"
@@ -33,22 +32,18 @@ _FIRST_DAYS = r"^(?:1899-12-31|1900-01-01|1904-01-0[12]) "
 _NEWER_ERROR = re.compile(rb"(?<=<v>)#(?!N/A<)[A-Z_]+[!?]?(?=</v>)")
 
 
+@refusing_damage("The workbook is damaged, or has a password, and cannot be read")
 def read_workbook(data: bytes, options: ReadOptions, limits: Limits) -> Table:
+    may_have_durations = True
+    if data.startswith(b"PK"):
+        data, may_have_durations = _looked_into(data, limits)
     try:
-        may_have_durations = True
-        if data.startswith(b"PK"):
-            data, may_have_durations = _looked_into(data, limits)
-        try:
-            return _read_sheet(fastexcel.read_excel(data), may_have_durations, options, limits)
-        except fastexcel.CalamineError as error:
-            if "Unsupported cell error" not in str(error):
-                raise
-            book = fastexcel.read_excel(_with_older_errors(data))
-            return _read_sheet(book, may_have_durations, options, limits)
-    except _DAMAGE as error:
-        raise InputError(
-            f"The workbook is damaged, or has a password, and cannot be read: {quote(error)}."
-        ) from None
+        return _read_sheet(fastexcel.read_excel(data), may_have_durations, options, limits)
+    except fastexcel.CalamineError as error:
+        if "Unsupported cell error" not in str(error):
+            raise
+        book = fastexcel.read_excel(_with_older_errors(data))
+        return _read_sheet(book, may_have_durations, options, limits)
 
 
 def _read_sheet(
