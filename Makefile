@@ -10,7 +10,7 @@ LINKED := $(patsubst %,src/rsvr/%/__init__.py,core service migrations)
 # Without cached bytecode, each of the processes that the tests start takes several times as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: serve install dev test lint benchmarks constraints
+.PHONY: serve install dev test lint release-check benchmarks constraints
 
 serve: install  ## ARGS="--port 9000"
 	$(BIN)/rsvr serve $(ARGS)
@@ -27,6 +27,9 @@ lint: $(VENV)/.group-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+release-check: $(VENV)/.installed  ## git and the zip get the last commit
+	bash .ci/installs wheels_everywhere from_a_wheel from_git from_a_zip
 
 benchmarks: install $(VENV)/.group-benchmarks  ## DATA=the folder of public tables
 	$(BIN)/python -m benchmarks --data $(or $(DATA),$(error Say where the tables are: make benchmarks DATA=FOLDER))
