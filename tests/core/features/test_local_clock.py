@@ -89,6 +89,6 @@ def test_onnx_follows_the_clock_and_takes_sentinels_for_gaps():
     x = np.where(np.arange(336) % 9, np.random.default_rng(0).uniform(0, 5, 336), -9999)
     table = table_from_columns({"t": TEXTS, "x": x, "y": LOAD + 10 * np.abs(x) % 7})
     model = train(table, FitOptions(target="y", method="svr")).model
-    feed = {"t": np.array([[moment.timestamp()] for moment in MOMENTS]), "x": x[:, None]}
+    feed = {"t": np.array(TEXTS)[:, None], "x": x[:, None]}
     (exported,) = onnxruntime.InferenceSession(to_onnx(model)).run(None, feed)
     np.testing.assert_allclose(exported[:, 0], model.predict(model.encoding.encode(table)).values, atol=1e-5)
