@@ -4,6 +4,9 @@ from contextlib import closing
 
 import pytest
 
+# The first has no user interface to draw, and so takes far less time.
+BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]
+
 
 @pytest.fixture(scope="session")
 def shop(fit):
@@ -29,7 +32,7 @@ def refusal():
 def browser():
     from playwright.sync_api import sync_playwright
 
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    chromium = next(filter(None, map(shutil.which, BROWSERS)), None)
     if not chromium:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
     with (
