@@ -27,10 +27,8 @@ def test_a_loop_is_compiled_again_just_when_something_in_it_has_changed(tmp_path
         for name in sources:
             sources[name] = sources[name].replace(old, new)
             (tmp_path / f"loops/{name}.py").write_text(sources[name])
-        lasting = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        return subprocess.check_output(
-            [sys.executable, "-B", "-c", script], cwd=tmp_path, env=lasting
-        ).split()
+        lasting = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": str(tmp_path)}
+        return subprocess.check_output([sys.executable, "-B", "-c", script], env=lasting).split()
 
     assert answer_and_hits() == [b"22", b"0"]
     assert answer_and_hits("a step", "one step") == [b"22", b"1"]
