@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from llvmlite.binding import get_host_cpu_name
 
-UNTIMED = ("small_tables", "refinement", "robustness", "logs")
+UNTIMED = ("meters", "rivers", "sweeps", "small_tables", "refinement", "robustness", "logs")
 MODULES = (*UNTIMED, "speed", "accuracy", "scale", "serving", "interfaces", "svr", "reading")
 
 
