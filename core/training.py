@@ -16,17 +16,18 @@ from rsvr.core.features.dataset import Dataset
 from rsvr.core.features.encoding import Encoded, Encoding
 from rsvr.core.features.preparing import prepare
 from rsvr.core.features.timeline import Order
-from rsvr.core.fitting import auto, findings
-from rsvr.core.fitting.contract import Sample, Task
+from rsvr.core.fitting import auto, notes
+from rsvr.core.fitting.contract import Plan, Sample
 from rsvr.core.fitting.copies import originals
-from rsvr.core.fitting.extent import domain_of
-from rsvr.core.fitting.judging import Judging
 from rsvr.core.fitting.methods import METHODS, fit_with
-from rsvr.core.fitting.metrics import measure, relevance
 from rsvr.core.fitting.params import Params
+from rsvr.core.fitting.plan import plan_of, spread_widths
 from rsvr.core.fitting.solvers import smo
-from rsvr.core.fitting.task import spread_widths, task_of
-from rsvr.core.fitting.trials import MOST_FITTED, Trial, Trials
+from rsvr.core.fitting.validation.extent import domain_of
+from rsvr.core.fitting.validation.judging import Calibrated, Validation, validated
+from rsvr.core.fitting.validation.metrics import constant_error, measure, relevance
+from rsvr.core.fitting.validation.trials import MOST_FITTED, Trials
+from rsvr.core.model.findings import Findings
 from rsvr.core.model.model import Model
 from rsvr.core.model.scoring import Scorer
 from rsvr.core.model.summary import DataSummary, Metrics, ScoreOptions, Summary
@@ -36,6 +37,7 @@ from rsvr.core.tables import Limits, Table
 
 _FEW_ROWS = 150  # under this, tuning flatters the left-out errors so much that the metrics take fresh fits
 _SET_UP_ROWS = 200_000  # a fit's fixed cost is about that of so many rows
+_MOST_REORDERED = 10_000  # among more rows, no one row's turn matters
 _WILDEST = 1e40
 
 
@@ -78,53 +80,61 @@ class Training:
         progress("prepare", 0.0)
         self._table, self._method, self._progress = table, options.method, progress
         whole = prepare(table, options)
-        params, task = _checked(whole, options)
+        params, plan = _checked(whole, options)
         self._rows_used = len(whole.y)
         self._target_mean = float(_tamed(whole.y).mean())
-        dataset = _without_copies(_in_order(whole, task), adds_weights=bool(params.given))
+        is_shuffled = self._method == "auto" and plan.kind in ("table", "unordered")
+        dataset = _without_copies(_in_order(whole, plan), adds_weights=bool(params.given))
+        dataset = _in_a_fixed_order(dataset) if is_shuffled else dataset
         self._dataset = dataset = dataset.described_anew().expecting_new_levels()
         self.encoding = dataset.encoding
-        sample = Sample(dataset.X, _tamed(dataset.y), dataset.weights, task)
+        sample = Sample(
+            dataset.X, _tamed(dataset.y), dataset.weights, plan, dataset.rows if is_shuffled else None
+        )
         self._test = None if test is None else _test_rows(dataset.encoding, test)
         fitting, self._measuring, self._scoring = _stages(progress, len(sample))
         self.fit = fit_with(self._method, sample, params, self._test.sample if self._test else None, fitting)
         self.function = self.fit.function
         self._trials = Trials(self._method, params, sample, self.fit, dataset.as_new)
-        self._judging = Judging(self._trials, dataset, self._measuring)
+        findings = self.fit.diagnostics.findings if self.fit.diagnostics else Findings()
+        self._findings = replace(findings.renumbered(dataset.rows), originals=dataset.originals)
 
     @property
     def warnings(self) -> list[str]:
-        return self._dataset.warnings + self.fit.warnings + findings.stretches(self._dataset, self.fit)
+        y = np.full(len(self._table), np.nan)
+        y[self._dataset.rows] = self._dataset.y
+        found = notes.episodes(self._findings, y) + notes.changes(self._findings)
+        return self._dataset.warnings + self.fit.warnings + found
 
     @cached_property
     def scorer(self) -> Scorer:
-        with serial_blas():
-            return Scorer(self.encoding, self.function, self._judging.judge)
+        return Scorer(self.encoding, self.function, self._validation.judge)
 
     @cached_property
     def verdicts(self) -> Verdicts:
-        found = findings.hindsight(self._dataset, self._trials.sample, self.fit)
-        return self.scorer.score(self._table, ScoreOptions(), found, self._scoring)
+        return self.scorer.score(self._table, ScoreOptions(), self._findings, self._scoring)
 
     @property
     def held_out(self) -> Floats:
         """For each row of the table that a trial measured, its prediction there."""
-        trial = self._trial if self._test is None else self._judging.later or self._judging.near
+        validation = self._validation
+        trial = (self._measured if self._test is None else validation.later or validation.near).trial
         predictions = np.full(len(self._table), np.nan)
         predictions[self._dataset.rows[trial.rows]] = trial.predictions  # the last origin has the last word
         return predictions
 
     @cached_property
     def model(self) -> Model:
-        judge = self._judging.judge  # first, since it runs the trials in the order of their progress
-        fit, encoding, metrics = self.fit, self.encoding, self._metrics()
-        share = findings.flagged_share(self.verdicts, judge.usual)
+        fit, encoding, judge = self.fit, self.encoding, self._validation.judge
+        metrics, constant = self._metrics()
+        share = notes.flagged_share(self.verdicts, judge.usual)
         summary = Summary(
             method=self._method,
             params=fit.params.model_dump(exclude_none=True),
             target=encoding.target,
             features=encoding.features,
             centres=self.function.centre_count,
+            plan=fit.diagnostics.route if fit.diagnostics else None,
             metrics=metrics,
             data=DataSummary(
                 rows_read=len(self._table),
@@ -135,43 +145,67 @@ class Training:
                 flagged_share_of_total=share,
             ),
             history=fit.history,
-            warnings=self.warnings + findings.large_share(share, self.verdicts, encoding.target),
+            warnings=[
+                *self.warnings,
+                *notes.no_better_than_a_constant(metrics.model.trusted_rmse, constant, encoding.target),
+                *notes.large_share(share, self.verdicts, encoding.target),
+            ],
         )
         self._progress("done", 1.0)
         return Model(encoding, self.function, fit.start, judge, summary)
 
     @cached_property
-    def _trial(self) -> Trial:
-        judging = self._judging
-        if trial := judging.other_groups or judging.later:
-            return trial
-        is_flattered = self.fit.insight and len(self._dataset.y) < _FEW_ROWS
-        return self._trials.shuffled(self._measuring) if is_flattered else judging.near
+    def _validation(self) -> Validation:
+        with serial_blas():
+            return validated(self._trials, self._dataset, self._measuring)
 
-    def _metrics(self) -> Metrics:
-        encoding, sample = self.encoding, self._trials.sample
-        shares = relevance(self.function, sample.X, encoding.features, encoding.owners)
+    @cached_property
+    def _measured(self) -> Calibrated:
+        """The trial that the metrics report."""
+        validation = self._validation
+        if afar := validation.other_groups or validation.later:
+            return afar
+        if not self.fit.diagnostics or len(self._dataset.y) >= _FEW_ROWS:
+            return validation.near
+        trial = self._trials.shuffled(self._measuring)
+        return replace(validation.near, trial=trial, rows=trial.residuals(self._trials.sample))
+
+    def _metrics(self) -> tuple[Metrics, float | None]:
+        """And the error that a constant has on the same rows."""
+        encoding, trials = self.encoding, self._trials
+        shares = relevance(self.function, trials.sample.X, encoding.features, encoding.owners)
         if self._test is None:
-            trial = self._trial
-            measured, weighed = trial.measured(sample), self._judging.weighed(trial)
+            trial = self._measured.trial
+            measured, weighed = trial.measured(trials.sample), self._measured.weighed()
         else:
             rows, measured = self._test
-            trial = self._trials.on_test(rows.X)
-            weighed = self._judging.judge.weigh(rows, measured.y, trial.predictions, ScoreOptions())
-        return measure(self._trials, trial, measured, weighed, shares)
+            trial = trials.on_test(rows.X)
+            weighed = self._validation.judge.weigh(rows, measured.y, trial.predictions, ScoreOptions())
+        metrics = measure(trials, trial, measured, weighed, shares)
+        sound = ~self.verdicts.outlier[self._dataset.rows]
+        return metrics, constant_error(trials, trial, measured, weighed.outlier == 0, sound)
 
 
-def _checked(dataset: Dataset, options: FitOptions) -> tuple[Params, Task]:
+def _checked(dataset: Dataset, options: FitOptions) -> tuple[Params, Plan]:
     METHODS[options.method].check(options.params, len(dataset.y))
-    task = task_of(dataset.encoding, options.method, options)
-    return spread_widths(options.params, dataset.encoding), task
+    return spread_widths(options.params, dataset.encoding), plan_of(dataset, options.method, options)
 
 
-def _in_order(dataset: Dataset, task: Task) -> Dataset:
+def _in_a_fixed_order(dataset: Dataset) -> Dataset:
+    """One that looks random, and does not depend on the order, the names or the units of rows and columns."""
+    if len(dataset.y) > _MOST_REORDERED:
+        return dataset
+    ranks = np.array([np.sort(column).searchsorted(column) for column in dataset.as_sent.T])
+    order = np.lexsort([np.sum(ranks**3, axis=0), dataset.y])
+    # By another seed than the draws that follow, which would otherwise pick targets of one size.
+    return dataset.take(order[np.random.default_rng(1).permutation(len(order))])
+
+
+def _in_order(dataset: Dataset, plan: Plan) -> Dataset:
     """By machine and time. The fit's clock must not run backwards, so it is X that has the say."""
     order = dataset.order
-    if task.time is not None:
-        order = Order(dataset.X[:, task.time], None if task.series is None else order.series)
+    if plan.time is not None:
+        order = Order(dataset.X[:, plan.time], None if plan.series is None else order.series)
     return dataset if order.times is None else dataset.take(order.sorting(len(dataset.y)))
 
 

@@ -8,8 +8,10 @@ from functools import cache
 from importlib import import_module
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from rsvr.core.common.arrays import Floats
 from rsvr.core.common.forks import after_fork
 
 Item = TypeVar("Item")
@@ -128,6 +130,13 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[
             if not helper.cancel():
                 helper.result()
     return [results[number] for number, _ in numbered]
+
+
+def map_blocks(work: Callable[[Floats], Floats], X: Floats, size: int) -> Floats:
+    """`work` on blocks of so many rows, joined."""
+    if len(X) <= size:
+        return work(X)
+    return np.concatenate(parallel_map(lambda rows: work(X[rows]), blocks(len(X), size)))
 
 
 def blocks(count: int, size: int) -> list[slice]:

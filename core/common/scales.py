@@ -1,14 +1,16 @@
 """Locations and spreads that wild values do not move. Each follows its values through a change of units."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from rsvr.core.common.arrays import Floats, spread_rows
 
 _ENOUGH_ROWS = 20_000
 _CLIPPING_ROUNDS = 4
+_BAND = 1.5
 _ROUNDING = 1e-15  # values this close, relative to their size, are the same
 
 
@@ -37,6 +39,19 @@ def error_scale(errors: Floats) -> float:
         scale = float(sizes[(len(sizes) - 1) // 2] / 2 + sizes[len(sizes) // 2] / 2) / float(ndtri(0.75))
         sizes = sizes[sizes <= 3 * scale]
     return scale
+
+
+def reach(sizes: NDArray[Any], start: float, fewest: float) -> float:
+    """How far past `start` the sizes go on as a tail does: with no gap, and ever rarer.
+
+    They are counted in bands, each half as far out again. A band needs `fewest` of them. What lies beyond
+    stands apart from the rest.
+    """
+    sizes = sizes[sizes >= start / _BAND]
+    edge, before = start, np.count_nonzero(sizes < start)
+    while fewest <= (count := np.count_nonzero((edge <= sizes) & (sizes < _BAND * edge))) <= before:
+        edge, before = _BAND * edge, count
+    return edge
 
 
 def tamed_weights(weights: Floats) -> Floats:

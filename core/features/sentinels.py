@@ -1,18 +1,17 @@
 """Numbers such as -9999 that a logger or a survey writes where it has no value."""
 
-import re
 from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
 
-from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.common.arrays import Floats, Indices, Mask
 
-# Runs of nines, the survey codes next to them, and the ends of 16 and 32 bits and of a float.
-_CUSTOMARY = re.compile(
-    r"-?(9+[6-9](\.9+)?|9\.99+|999\.25|[6-8]999|7777+|8888+|3276[78]|65535|2\.14748\de\+09|9\.9999+e\+\d+)"
-    r"|-[7-9]|-?(1|9\.9\d*|3\.4\d*|1\.797\d*)e\+(3\d|308)"
-).fullmatch
+_NINES = [10.0**digits - last for digits in range(2, 10) for last in (4, 3, 2, 1, 0.1, 0.01, 0.001)]
+_SURVEYS = [7, 8, 9, 9.99, 9.999, 999.25, 6999, 7999, 8999, 7777, 8888, 77777, 88888]
+_ENDS_OF_INTEGERS = [255, 327.67, 3276.7, 6553.5, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1]
+_CUSTOMARY = np.array(_NINES + _SURVEYS + _ENDS_OF_INTEGERS)
+_OVERFLOW = 1e20  # times the size of the other values
 _EXPECTED = (-99999.0, -9999.9, -9999.0, -999.9, -999.0)
 _MOST_AT_AN_END = 3
 _REPEATED = 3
@@ -33,6 +32,20 @@ def find_sentinels(present: Floats) -> list[float]:
     return []
 
 
+def is_sentinel(y: Floats, usual: tuple[float, float], zero: bool = False) -> Mask:
+    """Of targets: outside the `usual` range of the sound ones, and a number that loggers write for none.
+
+    A zero may be one, or may be real, as a closed day's sales are.
+    """
+    low, high = usual
+    size = max(abs(low), abs(high))
+    found = (y < low) | (y > high)
+    outside = y[found]
+    is_code = (low >= 0) & (outside == np.rint(outside)) & ((outside <= -size) | (outside == -1))
+    found[found] = is_code | _is_customary(outside, size) | (zero & (outside == 0))
+    return np.asarray(found)
+
+
 def expected_sentinels(present: Floats) -> list[float]:
     """The commonest codes, if they are too far from a column's values to be a later reading."""
     if len(present) == 0:
@@ -50,9 +63,17 @@ def without(values: Floats, sentinels: Sequence[float]) -> Floats:
     return np.where(np.isin(values, within), np.nan, values) if within else values
 
 
+def _is_customary(values: Floats, usual_size: float) -> Mask:
+    """Runs of nines, surveys' codes, and the ends of an integer or a float. One digit only if negative."""
+    sizes = np.abs(values)
+    is_listed = np.isin(sizes, _CUSTOMARY) | np.isin(sizes, _CUSTOMARY.astype(np.float32))
+    return np.asarray((is_listed & ((values < 0) | (values > 9))) | (sizes / _OVERFLOW > (usual_size or 1)))
+
+
 def _may_be_code(value: float) -> bool:
     """Zero never is: it is the rain of a dry day, and the power at night."""
-    return bool(_CUSTOMARY(f"{value:.7g}")) or (abs(value) >= 1 and float(f"{value:.2g}") == value)
+    is_round = abs(value) >= 1 and float(f"{value:.2g}") == value
+    return is_round or bool(_is_customary(np.array(value), 1))
 
 
 def _are_codes(values: Floats, uses: Indices, ends: Indices, rest: Floats) -> bool:
@@ -63,7 +84,7 @@ def _stands_apart(value: float, uses: int, rest: Floats) -> bool:
     low, high = float(rest[0]), float(rest[-1])
     gap, span = max(low - value, value - high), high - low
     wrong_sign = value < 0 <= low
-    if _CUSTOMARY(f"{value:.7g}"):
+    if _is_customary(np.array(value), max(-low, high, 1)):
         # Its ratio counts too: 999 hPa is no code beside 1011 to 1019, nor 98 °C beside 20, 25 and 37.
         far = span if value > high and len(rest) >= _MEASURED else max(span, min(high, value))
         if abs(value) >= 999 and (gap > far or wrong_sign):

@@ -1,4 +1,4 @@
-"""Format 2 of the model file. It holds every number that predictions, intervals and verdicts depend on.
+"""Format 3 of the model file. It holds every number that predictions, intervals and verdicts depend on.
 
 To change a released format, raise the version and add a step to `upgrades`. The bounds are far beyond any
 real model's numbers, and near enough that no result overflows.
@@ -8,14 +8,15 @@ from rsvr.core.features.encoding import Encoding
 from rsvr.core.formats.codecs import Array, Nullable, Number, Numbered, Record, Several, Typed
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.domain import Domain
-from rsvr.core.model.drift import Clock, Drift
+from rsvr.core.model.drift import Changes, Clock, Drift, Dynamics
 from rsvr.core.model.events import Persistence
 from rsvr.core.model.function import Function
 from rsvr.core.model.inputs import Inputs, Region
-from rsvr.core.model.judge import Forecast, Judge, Strangers, Widening
+from rsvr.core.model.judge import Forecast, Judge, NewGroups, Widening
 from rsvr.core.model.kernels import Kernel
 from rsvr.core.model.kinds import KernelName
 from rsvr.core.model.link import Link
+from rsvr.core.model.member import Member
 from rsvr.core.model.mixture import Faults, Mixture, Side
 from rsvr.core.model.model import Model
 from rsvr.core.model.network import Network
@@ -23,7 +24,7 @@ from rsvr.core.model.noise import Level, Noise
 from rsvr.core.model.posterior import Posterior
 from rsvr.core.model.summary import Summary
 
-VERSION = 2
+VERSION = 3
 
 _PLACE, _PLACES = Number(), Array()  # in a feature's units
 _AMOUNT, _AMOUNTS, _SIZE = Number(-1e150, 1e150), Array(1e150), Number(0, 1e150)  # in the target's
@@ -56,19 +57,37 @@ _INPUTS = Record(
     width=_INDEX,
     regions=Several(Record("region", Region, columns=_INDICES, low=_PLACES, high=_PLACES)),
     columns=_INDICES,
+    cosines=_INDICES,
+    floor=_PLACES,
     cap=_PLACES,
     origin=_PLACES,
     bend=_PLACES,
 )
 _CLOCK = Record("clock", Clock, time=_INDEX, series=Nullable(_INDEX), first=_AMOUNT, last=_AMOUNT)
-_FUNCTION = Record(
-    "function",
-    Function,
+_MEMBER = Record(
+    "member",
+    Member,
     inputs=_INPUTS,
     networks=Several(_NETWORK),
     products=Several(Numbered(_curve(_AMOUNTS))),
-    drift=Nullable(Record("drift", Drift, clock=_CLOCK, curve=_curve(_AMOUNTS), slope=_AMOUNT)),
     link=_LINK,
+)
+_DYNAMICS = Record("dynamics", Dynamics, variances=Array(1e300), rates=_PLACES, noise=Number(0, 1e300))
+_DRIFT = Record(
+    "drift",
+    Drift,
+    clock=_CLOCK,
+    link=_LINK,
+    curve=_curve(_AMOUNTS),
+    slope=_AMOUNT,
+    dynamics=Nullable(_DYNAMICS),
+)
+_FUNCTION = Record(
+    "function",
+    Function,
+    members=Several(_MEMBER),
+    drift=Nullable(_DRIFT),
+    changes=Nullable(Record("changes", Changes, clock=_CLOCK, offsets=_curve(_AMOUNTS), gains=_FACTOR_CURVE)),
     bounds=Several(_PLACE, 2),
 )
 _FAULTS = Record(
@@ -127,7 +146,13 @@ _PERSISTENCE = Record(
     threshold=_SCORE,
 )
 _FORECAST = Record(
-    "forecast", Forecast, noise=_NOISE, clock=Nullable(_CLOCK), horizon=_curve(_PLACES), growth=_FACTOR_CURVE
+    "forecast",
+    Forecast,
+    noise=_NOISE,
+    clock=Nullable(_CLOCK),
+    horizon=_curve(_PLACES),
+    growth=_FACTOR_CURVE,
+    doubt=Nullable(_curve(_AMOUNTS)),
 )
 _JUDGE = Record(
     "judge",
@@ -141,7 +166,7 @@ _JUDGE = Record(
     persistence=_PERSISTENCE,
     noise=_NOISE,
     forecast=Nullable(_FORECAST),
-    strangers=Nullable(Record("strangers", Strangers, noise=_NOISE, are_unseen=Typed(bool))),
+    new_groups=Nullable(Record("new_groups", NewGroups, noise=_NOISE, are_unseen=Typed(bool))),
 )
 MODEL = Record(
     "model",

@@ -11,10 +11,11 @@ import numpy as np
 from rsvr.core.common.arrays import LARGEST
 from rsvr.core.common.errors import InputError
 from rsvr.core.model.curve import Curve
-from rsvr.core.model.drift import Drift
+from rsvr.core.model.drift import Clock
 from rsvr.core.model.function import Function
-from rsvr.core.model.inputs import Inputs
+from rsvr.core.model.inputs import NO_PHASE, Inputs
 from rsvr.core.model.link import Link
+from rsvr.core.model.member import Member
 from rsvr.core.model.model import Model
 from rsvr.core.model.network import FARTHEST, Network
 
@@ -41,14 +42,24 @@ def to_onnx(model: Model) -> bytes:
 
 
 def _function(X: Value, function: Function) -> Value:
-    inputs = _inputs(X, function.inputs)
-    latent = reduce(Value.__add__, (_predict(inputs, network) for network in function.networks))
-    for product in function.products:
+    values = reduce(Value.__add__, (_member(X, member) for member in function.members))
+    if drift := function.drift:
+        times = _columns(X, [drift.clock.time]).op("Max", -FARTHEST).op("Min", FARTHEST)
+        moved = _interpolate(_places(X, drift.clock), drift.curve) + times * drift.slope
+        values = _inverse(_transform(values, drift.link) + moved, drift.link)
+    if changes := function.changes:
+        places = _places(X, changes.clock)
+        values = _interpolate(places, changes.offsets) + _interpolate(places, changes.gains) * values
+    return values.op("Max", function.bounds[0]).op("Min", function.bounds[1])
+
+
+def _member(X: Value, member: Member) -> Value:
+    inputs = _inputs(X, member.inputs)
+    parts = [_predict(inputs, network) for network in member.networks]
+    for product in member.products:
         factors = (_interpolate(_columns(inputs, [number]), curve) for number, curve in product.items())
-        latent += reduce(Value.__mul__, factors)
-    if function.drift:
-        latent += _drift(X, function.drift)
-    return _inverse(latent, function.link).op("Max", function.bounds[0]).op("Min", function.bounds[1])
+        parts.append(reduce(Value.__mul__, factors))
+    return _inverse(reduce(Value.__add__, parts), member.link)
 
 
 def _as_float(truth: Value) -> Value:
@@ -66,7 +77,12 @@ def _inputs(X: Value, inputs: Inputs) -> Value:
         inside = values.op("Greater", region.low).op("And", values.op("LessOrEqual", region.high))
         indicators.append(_as_float(inside).op("ReduceMin", axes=[1]))
     chosen = _columns(X.op("Concat", *indicators, axis=1), inputs.columns)
-    offsets = chosen.op("Min", inputs.cap) - inputs.origin
+    if (is_phase := inputs.cosines != NO_PHASE).any():
+        cosines = _columns(X, np.maximum(inputs.cosines, 0))
+        way = (cosines / (chosen.op("Abs") + cosines.op("Abs")).op("Max", 1e-300)).op("Neg") + 1
+        phases = chosen.op("GreaterOrEqual", 0).op("Where", way, way.op("Neg"))
+        chosen = X.graph.op("Where", is_phase, phases, chosen)
+    offsets = chosen.op("Max", inputs.floor).op("Min", inputs.cap) - inputs.origin
     if not inputs.bend.any():
         return offsets
     bend = np.where(inputs.bend == 0, 1, inputs.bend)
@@ -75,13 +91,9 @@ def _inputs(X: Value, inputs: Inputs) -> Value:
     return X.graph.op("Where", inputs.bend == 0, offsets, warped)
 
 
-def _drift(X: Value, drift: Drift) -> Value:
-    clock = drift.clock
-    times = _columns(X, [clock.time])
-    places = times.op("Max", clock.first).op("Min", clock.last)
-    if clock.series is not None:
-        places += _columns(X, [clock.series]) * clock.stride
-    return _interpolate(places, drift.curve) + times.op("Max", -FARTHEST).op("Min", FARTHEST) * drift.slope
+def _places(X: Value, clock: Clock) -> Value:
+    places = _columns(X, [clock.time]).op("Max", clock.first).op("Min", clock.last)
+    return places if clock.series is None else places + _columns(X, [clock.series]) * clock.stride
 
 
 def _interpolate(places: Value, curve: Curve) -> Value:
@@ -134,10 +146,23 @@ def _cubed(gap: Value, support: float) -> Value:
     return room * room * room
 
 
+def _is_straight(link: Link) -> bool:
+    """All but: there is no log1p or expm1, so a slighter bend would only add rounding."""
+    return abs(link.bend) * (link.high - link.low) < 1e-8
+
+
+def _transform(y: Value, link: Link) -> Value:
+    if _is_straight(link):
+        return y - link.centre
+    inside = y.op("Max", link.low).op("Min", link.high)
+    derivative = (inside - link.centre) * link.bend + 1
+    return derivative.op("Log") / link.bend + (y - inside) / derivative
+
+
 def _inverse(z: Value, link: Link) -> Value:
-    if abs(link.bend) * (link.high - link.low) < 1e-8:  # there is no expm1, and the link is all but straight
+    if _is_straight(link):
         return z + link.centre
     first, last = link.transform(np.array([link.low, link.high])).tolist()
     inside = z.op("Max", first).op("Min", last)
-    stretch = (inside * link.bend).op("Exp")
-    return (stretch - 1) / link.bend + (z - inside) * stretch + link.centre
+    derivative = (inside * link.bend).op("Exp")
+    return (derivative - 1) / link.bend + (z - inside) * derivative + link.centre

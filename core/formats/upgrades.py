@@ -75,6 +75,31 @@ def _from_format_1(model: Document) -> Document:
     )
 
 
+def _from_format_2(model: Document) -> Document:
+    """Its function becomes the only member of one."""
+    old, judge = model["function"], model["judge"]
+    member = _kind("member", **_only(old, "networks", "products", "link"), inputs=_unclipped(old["inputs"]))
+    drift = old["drift"] and old["drift"] | {"link": old["link"], "dynamics": None}
+    function = _kind("function", members=[member], drift=drift, changes=None, bounds=old["bounds"])
+    posterior = judge["widening"]["posterior"]
+    posterior = posterior and posterior | {"inputs": _unclipped(posterior["inputs"])}
+    judge = judge | {
+        "widening": judge["widening"] | {"posterior": posterior},
+        "forecast": judge["forecast"] and judge["forecast"] | {"doubt": None},
+        "new_groups": judge["strangers"] and judge["strangers"] | {"kind": "new_groups"},
+    }
+    return model | {"function": function, "judge": judge}
+
+
+def _unclipped(inputs: Document) -> Document:
+    count = len(inputs["columns"])
+    return inputs | {"cosines": np.full(count, -1.0), "floor": np.full(count, -LARGEST)}
+
+
+def _only(document: Document, *keys: str) -> Document:
+    return {key: document[key] for key in keys}
+
+
 def _network(old: Document) -> Document:
     return _kind("network", is_single=False, **old | {"kernel": _kind("kernel", **old["kernel"])})
 
@@ -106,4 +131,4 @@ def _kind(kind: str, /, **keys: Any) -> Document:
     return keys | {"kind": kind}
 
 
-UPGRADES: dict[int, Callable[[Document], Document]] = {1: _from_format_1}
+UPGRADES: dict[int, Callable[[Document], Document]] = {1: _from_format_1, 2: _from_format_2}

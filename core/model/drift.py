@@ -1,11 +1,12 @@
-"""What a log's features leave unexplained, as it moves in time."""
+"""What a log's features leave unexplained: its drift, and its lasting changes."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from rsvr.core.common.arrays import Floats
+from rsvr.core.common.arrays import Floats, require_shape
 from rsvr.core.model.curve import Curve
+from rsvr.core.model.link import Link
 from rsvr.core.model.network import FARTHEST
 
 _FORGETTING = 10  # spans of the log, after which the slowest drift has faded
@@ -50,13 +51,55 @@ class Clock:
 
 
 @dataclass(frozen=True)
+class Dynamics:
+    """A state-space model: a sum of Ornstein-Uhlenbeck processes, which is seen through white noise."""
+
+    variances: Floats
+    rates: Floats
+    """At which each forgets, in the clock's units."""
+    noise: float
+    """A variance."""
+
+    def __post_init__(self) -> None:
+        require_shape("rates", self.rates, len(self.variances))
+        if not ((self.variances >= 0).all() and (self.rates >= 0).all()):
+            raise ValueError("a drift's variances and rates cannot be negative")
+
+
+@dataclass(frozen=True)
 class Drift:
-    """A curve on the clock's axis, and a trend."""
+    """A curve on the clock's axis, and a trend. Both are on the link's scale."""
 
     clock: Clock
+    link: Link
     curve: Curve
     slope: float
+    dynamics: Dynamics | None
+    """The law that the curve was smoothed under, by which it can take in new readings."""
 
     def __call__(self, X: Floats) -> Floats:
-        times = np.minimum(np.maximum(X[:, self.clock.time], -FARTHEST), FARTHEST)
-        return self.curve(self.clock(X)) + self.slope * times
+        values = self.curve(self.clock(X))
+        if self.slope:
+            values += self.slope * np.minimum(np.maximum(X[:, self.clock.time], -FARTHEST), FARTHEST)
+        return values
+
+    def applied(self, predictions: Floats, X: Floats) -> Floats:
+        return self.link.inverse(self.link.transform(predictions) + self(X))
+
+
+@dataclass(frozen=True)
+class Changes:
+    """For each place on the clock, the way from its machine's latest state to the state of that time."""
+
+    clock: Clock
+    offsets: Curve
+    gains: Curve
+
+    def applied(self, predictions: Floats, X: Floats) -> Floats:
+        places = self.clock(X)
+        return self.offsets(places) + self.gains(places) * predictions
+
+    def undone(self, y: Floats, X: Floats) -> Floats:
+        """The targets as they would have been in the latest state."""
+        places = self.clock(X)
+        return (y - self.offsets(places)) / self.gains(places)

@@ -1,6 +1,7 @@
-"""Stretches of rows that are wrong as a whole: outages, stuck or capped spells, and lasting shifts."""
+"""Runs of judged rows that are wrong as a whole: outages, stuck or capped spells, and shifts."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,17 +9,19 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from rsvr.core.common.arrays import Floats, Indices, Mask, runs
+from rsvr.core.model.cells import SHORTEST_SPELL, held_spells
 from rsvr.core.model.curve import Curve
-from rsvr.core.model.reasons import CAPPED, SENTINEL, SHIFTED, STUCK, UNIT_SLIP
+from rsvr.core.model.reasons import CAPPED, SENTINEL, SHIFTED, run_reason
+from rsvr.core.model.scan import FEWEST_IN_A_RUN, long_runs, scan, scattered
 
-LARGEST_PULL = 6.0
-"""In noise levels: of one row on the mean of a window."""
+LARGEST_SCORE = 6.0
+"""That one row adds to the mean of a window, in noise levels."""
 
-_FEWEST_FLAGGED = 3
-_SHORTEST = 5
+_SHORTEST_WINDOW = 5
 _USUAL_WINDOWS = 500
 _WINDOW_RATIO = 1.5
-_MOST_EVENTS = 200  # from the scan of one series
+_MOST_WINDOWS = 200  # that are found in one series
+_WITH_JUMPS = 0.6
 _IDLE = 0.02  # of the usual size of a prediction
 
 
@@ -53,92 +56,94 @@ class Series(NamedTuple):
     levels: Floats
     flagged: Mask
     reasons: Indices
-    known: Mask
-    """Rows that are known to lie in an event."""
+    known: Indices
+    """For rows that a fit set aside, their episode's number, counted from 1. Otherwise 0."""
 
 
-Found = tuple[int, int, int]
-"""An event's first place, the place after its last, and its reason."""
+class Found(NamedTuple):
+    first: int
+    end: int
+    reason: int
 
 
-def find_events(series: Series, persistence: Persistence) -> list[Found]:
+def find_events(series: Series, persistence: Persistence, is_scanned: bool = False) -> list[Found]:
+    """`is_scanned` says that a fit has already looked for held values and for jumps."""
     with np.errstate(over="ignore"):
-        pulls = np.clip((series.y - series.predictions) / series.levels, -LARGEST_PULL, LARGEST_PULL)
-    spells = _spells(series, pulls)
+        scores = np.clip((series.y - series.predictions) / series.levels, -LARGEST_SCORE, LARGEST_SCORE)
+    spans = [] if is_scanned else _spells(series, scores)
+    for first, end in runs(series.known > 0):
+        edges = first + np.flatnonzero(np.diff(series.known[first:end], prepend=0, append=0))
+        spans += pairwise(edges.tolist())
+    spans = [(first, end) for first, end in spans if end - first >= FEWEST_IN_A_RUN]
+    taken = np.zeros(len(scores), dtype=np.bool_)
+    for first, end in spans:
+        taken[first:end] = True
 
     # A solar plant's nights say nothing about its days, so they neither end an event nor water it down.
     near = _IDLE * np.quantile(np.abs(series.predictions), 0.9)
-    awake = np.flatnonzero(~spells & ((np.abs(series.y) > near) | (np.abs(series.predictions) > near)))
-    pulls, flagged = pulls[awake], series.flagged[awake]
-    lasting = flagged & ~scattered(flagged, pulls)
-    found = runs(spells)
-    scanned = _scan(np.where(flagged & ~lasting, 0, pulls), persistence)
+    awake = np.flatnonzero(~taken & ((np.abs(series.y) > near) | (np.abs(series.predictions) > near)))
+    sides = _sides(Series._make(values[awake] for values in series), scores[awake], persistence, is_scanned)
     for sign in (-1, 1):
-        for first, end in runs((sign * scanned > 0) | (lasting & (scanned == 0) & (sign * pulls > 0))):
+        for first, end in runs(sides == sign):
             start = int(awake[first])
-            pieces = runs(~spells[start : awake[end - 1] + 1])
-            found += [(start + low, start + high) for low, high in pieces if high - low >= _FEWEST_FLAGGED]
-    ordered = np.sort(series.y) if found else series.y
-    return _joined([(*ends, _reason(series, slice(*ends), ordered)) for ends in sorted(found)], series)
+            pieces = runs(~taken[start : awake[end - 1] + 1])
+            spans += [(start + low, start + high) for low, high in pieces if high - low >= FEWEST_IN_A_RUN]
+    move = float(np.median(np.abs(np.diff(series.y[~taken])))) if spans and np.sum(~taken) > 1 else 0.0
+    return [Found(first, end, _reason(series, slice(first, end), move)) for first, end in sorted(spans)]
 
 
-def scattered(flagged: Mask, errors: Floats) -> Mask:
-    """The flagged rows whose runs, on one side of the curve, are no longer than chance would make them."""
-    firsts = np.sum(flagged & ~np.r_[False, flagged[:-1]])
-    share = min((firsts + 0.5) / (np.sum(~flagged) + 10), 0.5)
-    shortest, alone = max(_FEWEST_FLAGGED, np.log(0.05 / (len(flagged) + 1)) / np.log(share)), flagged.copy()
-    for side in (errors < 0, errors > 0):
-        for first, end in runs(flagged & side):
-            if end - first >= shortest:
-                alone[first:end] = False
-    return alone
-
-
-def _joined(events: list[Found], series: Series) -> list[Found]:
-    """Shifts to one side that touch are one. Of a long log's shift, the fit may know only some pieces."""
-    joined: list[Found] = []
-    shift_before = None
-    for first, end, reason in events:
-        is_high = np.mean(series.y[first:end] > series.predictions[first:end]) > 0.5
-        if reason == SHIFTED and shift_before == (first, is_high):
-            first = joined.pop()[0]
-        joined.append((first, end, reason))
-        shift_before = (end, is_high) if reason == SHIFTED else None
-    return joined
-
-
-def _spells(series: Series, pulls: Floats) -> Mask:
-    """The rows of the known stretches, and of each spell of one value that the model disagrees with."""
-    inside = np.zeros(len(pulls), dtype=np.bool_)
-    for first, end in runs(series.known):
-        inside[first:end] = end - first >= _SHORTEST
-    repeats = series.y[1:] == series.y[:-1]
+def _spells(series: Series, scores: Floats) -> list[tuple[int, int]]:
+    """Of one value: those that the model disagrees with, and those that no live sensor would hold."""
+    y, spells = series.y, []
+    held = {first for first, _ in held_spells(y) if y[first] not in (0, y.min(), y.max())}
+    repeats = y[1:] == y[:-1]
     usually_moves = 2 * repeats.sum() < len(repeats)
     for first, last in runs(repeats):
         rows = slice(first, last + 1)
-        if last + 1 - first >= _SHORTEST and np.mean(pulls[rows] ** 2) > 1:
-            is_flagged = series.flagged[rows].sum() >= _FEWEST_FLAGGED
-            inside[rows] |= is_flagged or (usually_moves and _is_frozen(series, rows))
-    return inside
+        if first in held:
+            spells.append((first, last + 1))
+        elif last + 1 - first >= SHORTEST_SPELL and np.mean(scores[rows] ** 2) > 1:
+            should_move = usually_moves and np.std(series.predictions[rows]) > np.median(series.levels[rows])
+            if series.flagged[rows].sum() >= FEWEST_IN_A_RUN or (should_move and y[first]):
+                spells.append((first, last + 1))
+    return spells
 
 
-def _scan(pulls: Floats, persistence: Persistence) -> NDArray[np.int8]:
-    """The side of each row's shift, or 0, by the scan statistic (Glaz, Naus and Wallenstein, 2001).
-
-    The pulls of each shift that it finds are set to 0 in place.
-    """
-    count = len(pulls)
-    sides, sums = np.zeros(count, np.int8), np.zeros(count + 1)
-    if count < _SHORTEST:
+def _sides(series: Series, scores: Floats, persistence: Persistence, is_scanned: bool) -> NDArray[np.int8]:
+    """The side of the shift that each row lies in, or 0."""
+    lasting = long_runs(series.flagged, scores)
+    sides = _windows(np.where(series.flagged & ~lasting, 0, scores), persistence)
+    sides = np.where(sides, sides, np.sign(scores) * lasting).astype(np.int8)
+    rows = np.flatnonzero(~scattered(series.flagged, series.y - series.predictions))
+    if is_scanned or not len(rows):
         return sides
-    steps = np.arange(np.log(count / _SHORTEST) / np.log(_WINDOW_RATIO) + 1)
-    lengths = np.unique(np.minimum(_SHORTEST * _WINDOW_RATIO**steps, count).astype(np.int64))
+    y, predictions = series.y[rows], series.predictions[rows]
+    for first, end, jump in scan(y, predictions, series.levels[rows]).excursions:
+        is_off = np.median(y[first:end] - predictions[first:end]) / jump > 0.5
+        # With jumps for its ends, a window need not stand out as far.
+        usual = np.exp(persistence.within_series(np.log([end - first])))[0]
+        if is_off and abs(scores[rows[first:end]].mean()) > _WITH_JUMPS * persistence.threshold * usual:
+            sides[rows[first] : rows[end - 1] + 1] = np.sign(jump)
+    return sides
+
+
+def _windows(scores: Floats, persistence: Persistence) -> NDArray[np.int8]:
+    """The sides of the windows that stand out, by the scan statistic (Glaz, Naus and Wallenstein, 2001).
+
+    The scores of each shift that it finds are set to 0 in place.
+    """
+    count = len(scores)
+    sides, sums = np.zeros(count, np.int8), np.zeros(count + 1)
+    if count < _SHORTEST_WINDOW:
+        return sides
+    steps = np.arange(np.log(count / _SHORTEST_WINDOW) / np.log(_WINDOW_RATIO) + 1)
+    lengths = np.unique(np.minimum(_SHORTEST_WINDOW * _WINDOW_RATIO**steps, count).astype(np.int64))
     # Among very many windows, chance alone goes further.
     surplus = np.log(np.maximum(count / lengths / _USUAL_WINDOWS, 1))
     thresholds = np.sqrt(persistence.threshold**2 + 4 * surplus)
     limits = thresholds * lengths * np.exp(persistence.within_series(np.log(lengths)))
-    for _ in range(_MOST_EVENTS):
-        np.cumsum(pulls, out=sums[1:])
+    for _ in range(_MOST_WINDOWS):
+        np.cumsum(scores, out=sums[1:])
         best, window = 1.0, None
         for length, limit in zip(lengths.tolist(), limits, strict=True):
             stride = max(length // 8, 1)
@@ -149,7 +154,7 @@ def _scan(pulls: Floats, persistence: Persistence) -> NDArray[np.int8]:
             break
         first, end = _edges(sums, *window)
         sides[first:end] = np.where(sides[first:end], sides[first:end], np.sign(sums[end] - sums[first]))
-        pulls[min(first, window[0]) : max(end, sum(window))] = 0
+        scores[min(first, window[0]) : max(end, sum(window))] = 0
     return sides
 
 
@@ -163,29 +168,12 @@ def _edges(sums: Floats, first: int, length: int) -> tuple[int, int]:
     return first, end
 
 
-def _is_frozen(series: Series, rows: slice) -> bool:
-    """Whether the prediction moved by far more than the noise while the target did not move at all."""
-    moved = np.std(series.predictions[rows]) > np.median(series.levels[rows])
-    return bool(moved and series.y[rows][0] != 0)
-
-
-def _reason(series: Series, rows: slice, ordered: Floats) -> int:
-    """`ordered` holds all the targets of the series."""
-    y, predictions, flagged = series.y[rows], series.predictions[rows], series.flagged[rows]
-    own = np.bincount(series.reasons[rows][flagged], minlength=SHIFTED + 1) > flagged.sum() / 2
-    value = np.median(y)
-    if own[SENTINEL] and value:
+def _reason(series: Series, rows: slice, usual_move: float) -> int:
+    y, flagged = series.y[rows], series.flagged[rows]
+    is_shared = np.bincount(series.reasons[rows][flagged], minlength=SHIFTED + 1) > flagged.sum() / 2
+    if is_shared[SENTINEL] and np.median(y):
         return SENTINEL
-    if own[UNIT_SLIP]:
-        return UNIT_SLIP
-    if np.mean(y == value) > 0.5:
-        # A cap holds the target only while more was expected; a stuck sensor holds it whatever comes.
-        scores = (y - predictions) / series.levels[rows]
-        comes_back = ordered.searchsorted(value, "right") - ordered.searchsorted(value) > len(y)
-        is_capped = value > 0 and scores.max() < 2 and ((own[CAPPED] and comes_back) or scores[-1] > -3)
-        # A frozen value is an ordinary reading, where a cap is a round number or one that comes back.
-        return CAPPED if is_capped and (comes_back or float(f"{value:.2g}") == value) else STUCK
-    is_flat = np.median(np.abs(y - value)) < np.median(np.abs(predictions - np.median(predictions))) / 5
-    if own[CAPPED] or (is_flat and value < np.median(predictions)):
-        return CAPPED if value > np.median(series.levels[rows]) else STUCK
-    return SHIFTED
+    reason = run_reason(y, series.predictions[rows], usual_move)
+    # A frozen value does not come back, as a cap does.
+    comes_back = np.ptp(y) > 0 or np.sum((series.y == y[0]) & series.flagged) > len(y)
+    return CAPPED if is_shared[CAPPED] and comes_back else reason

@@ -1,4 +1,4 @@
-"""From the encoded features to what the kernels are given."""
+"""From the encoded features to what the kernels and the curves are given."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,10 @@ import numpy as np
 from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask, require_shape
 from rsvr.core.common.elementary import asinh
 from rsvr.core.common.jit import jit
+
+NO_PHASE = -1
+PHASE_TURN = 4.0
+"""A phase runs from -2 to 2."""
 
 _TILE = 256
 
@@ -28,49 +32,72 @@ class Region:
         return np.asarray(((self.low < values) & (values <= self.high)).all(axis=1))
 
 
-def _with_indicators(X: Floats, regions: tuple[Region, ...]) -> Floats:
-    return np.column_stack([X, *(region.contains(X) for region in regions)]) if regions else X
-
-
 @dataclass(frozen=True)
 class Inputs:
-    """Some columns of X and the regions' indicators, each as `asinh(bend (min(x, cap) - origin)) / bend`."""
+    """Some columns of X, regions' indicators and cycles' phases.
+
+    Each is given as `asinh(bend (clip(x, floor, cap) - origin)) / bend`.
+    """
 
     width: int
     """Of X."""
     regions: tuple[Region, ...]
     columns: Indices
     """The indicators are numbered after the columns of X."""
+    cosines: Indices
+    """For a phase, the column of its cosine, while `columns` has that of its sine. Otherwise NO_PHASE."""
+    floor: Floats
     cap: Floats
     origin: Floats
     bend: Floats
     """0 for a straight line."""
 
     def __post_init__(self) -> None:
-        for name in ("cap", "origin", "bend"):
+        for name in ("cosines", "floor", "cap", "origin", "bend"):
             require_shape(name, getattr(self, name), len(self.columns))
-        limits = [(self.columns, self.width + len(self.regions))]
-        for columns, limit in limits + [(region.columns, self.width) for region in self.regions]:
-            if not ((columns >= 0) & (columns < limit)).all():
-                raise ValueError("an input is not among the features")
+        limits = [
+            (self.columns, self.width + len(self.regions)),
+            (self.cosines[self.cosines != NO_PHASE], self.width),
+            *((region.columns, self.width) for region in self.regions),
+        ]
+        if not all(((columns >= 0) & (columns < limit)).all() for columns, limit in limits):
+            raise ValueError("an input is not among the features")
 
     @classmethod
-    def unchanged(cls, width: int) -> "Inputs":
-        return cls(width, (), np.arange(width), np.full(width, LARGEST), np.zeros(width), np.zeros(width))
+    def of(cls, width: int, columns: Indices, regions: tuple[Region, ...] = ()) -> "Inputs":
+        """Those columns as they are."""
+        zeros = np.zeros(len(columns))
+        cosines = np.full(len(columns), NO_PHASE)
+        return cls(width, regions, columns, cosines, zeros - LARGEST, zeros + LARGEST, zeros, zeros)
 
     def __call__(self, X: Floats) -> Floats:
-        X = np.ascontiguousarray(_with_indicators(X, self.regions))
-        return _warp(X, self.columns, self.cap, self.origin, self.bend)
+        if self.regions:
+            X = np.column_stack([X, *(region.contains(X) for region in self.regions)])
+        X = np.ascontiguousarray(X)
+        return _warp(X, self.columns, self.cosines, self.floor, self.cap, self.origin, self.bend)
 
 
 @jit
-def _warp(X: Floats, columns: Indices, cap: Floats, origin: Floats, bend: Floats) -> Floats:
-    out, values = np.empty((len(X), len(columns))), np.empty(min(len(X), _TILE))
+def phase(sine: float, cosine: float) -> float:
+    """The way round a diamond. It rises with the angle, and needs no arctangent, which ONNX runtimes lack."""
+    way = 1 - cosine / max(abs(sine) + abs(cosine), 1e-300)
+    return way if sine >= 0 else -way
+
+
+@jit
+def _warp(
+    X: Floats, columns: Indices, cosines: Indices, floor: Floats, cap: Floats, origin: Floats, bend: Floats
+) -> Floats:
+    out = np.empty((len(X), len(columns)))
+    values = np.empty(min(len(X), _TILE))
     for first in range(0, len(X), _TILE):
         rows, results = X[first : first + _TILE], out[first : first + _TILE]
         for k in range(len(columns)):
             for i in range(len(rows)):
-                values[i] = min(rows[i, columns[k]], cap[k]) - origin[k]
+                value = rows[i, columns[k]]
+                if cosines[k] != NO_PHASE:
+                    value = phase(value, rows[i, cosines[k]])
+                values[i] = min(max(value, floor[k]), cap[k]) - origin[k]
             if bend[k]:
                 rate, unit = bend[k], 1 / bend[k]
                 for i in range(len(rows)):

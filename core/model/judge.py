@@ -8,6 +8,7 @@ import numpy as np
 
 from rsvr.core.common.arrays import Floats, Mask
 from rsvr.core.features.encoding import Encoded
+from rsvr.core.features.sentinels import is_sentinel
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.domain import Domain
 from rsvr.core.model.drift import Clock
@@ -16,7 +17,6 @@ from rsvr.core.model.function import Bounds
 from rsvr.core.model.link import Link
 from rsvr.core.model.noise import Noise, errors_of
 from rsvr.core.model.posterior import Posterior
-from rsvr.core.model.reasons import is_sentinel
 from rsvr.core.model.summary import ScoreOptions
 
 _JUDGED_COVERAGE = 0.99
@@ -52,10 +52,12 @@ class Forecast:
     """For each place on the clock, how far it is from that machine's training rows; 0 among them."""
     growth: Curve
     """For each horizon, a factor on the noise level."""
+    doubt: Curve | None = None
+    """For each place on the clock, what adds to that level since a recent change may not last."""
 
 
 @dataclass(frozen=True)
-class Strangers:
+class NewGroups:
     """The errors of rows from a group that training never had."""
 
     noise: Noise
@@ -93,11 +95,11 @@ class Judge:
     noise: Noise
     """Of rows like the training rows."""
     forecast: Forecast | None = None
-    strangers: Strangers | None = None
+    new_groups: NewGroups | None = None
 
     @property
     def noises(self) -> list[Noise]:
-        return [self.noise, *(each.noise for each in (self.forecast, self.strangers) if each)]
+        return [self.noise, *(each.noise for each in (self.forecast, self.new_groups) if each)]
 
     def interval(self, rows: Encoded, predictions: Floats, remoteness: Floats, coverage: float) -> Floats:
         """The lower and the upper bounds."""
@@ -126,19 +128,21 @@ class Judge:
         self, rows: Encoded, predictions: Floats, widening: Floats, if_unseen: float, as_trained: bool = False
     ) -> Iterator[tuple[Noise, Mask | slice, Floats]]:
         """Each law that applies, the rows that it applies to, and their noise levels."""
-        X, forecast, strangers = rows.X, self.forecast, self.strangers
+        X, forecast, new_groups = rows.X, self.forecast, self.new_groups
         widening = np.maximum(widening, if_unseen * rows.unseen)
-        if as_trained or not (forecast or strangers):
+        if as_trained or not (forecast or new_groups):
             yield self.noise, slice(None), np.hypot(self.noise.level(X, predictions), widening)
             return
         left, ones = np.ones(len(X), dtype=np.bool_), np.ones(len(X))
         laws = [(self.noise, left, ones, widening)]
         if forecast:
-            horizons = forecast.horizon(forecast.clock(X)) if forecast.clock else ones
-            laws.append((forecast.noise, horizons > 0, forecast.growth(horizons), widening))
-        if strangers:  # its errors were measured on rows just as unseen
-            new = rows.unseen if strangers.are_unseen else left
-            laws.append((strangers.noise, new, ones, widening * (not strangers.are_unseen)))
+            places = forecast.clock(X) if forecast.clock else ones
+            horizons = forecast.horizon(places)
+            added = np.hypot(widening, forecast.doubt(places)) if forecast.doubt else widening
+            laws.append((forecast.noise, horizons > 0, forecast.growth(horizons), added))
+        if new_groups:  # its errors were measured on rows just as unseen
+            new = rows.unseen if new_groups.are_unseen else left
+            laws.append((new_groups.noise, new, ones, widening * (not new_groups.are_unseen)))
         for noise, wanted, growth, added in reversed(laws):
             if rows_taken := np.count_nonzero(taken := wanted & left):
                 chosen = slice(None) if rows_taken == len(X) else taken  # a slice copies nothing
@@ -184,5 +188,5 @@ def weigh(
     else:
         outlier = is_outside(1 - 2 * options.false_alarms) & ((scores < 0) == (options.side == "low"))
     lower, upper = _bounds(noise, link, predictions, levels, _JUDGED_COVERAGE)
-    covered, level = ~is_outside(options.interval), levels * link.stretch(predictions)
+    covered, level = ~is_outside(options.interval), levels * link.derivative(predictions)
     return Weighed(scores, probability, outlier.astype(float), lower, upper, covered.astype(float), level)

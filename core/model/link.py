@@ -1,6 +1,6 @@
 """The scale on which a target's errors are even."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,10 +21,18 @@ class Link:
     high: float = 0.0
 
     def __post_init__(self) -> None:
-        if not (self.low <= self.high and min(self.stretch(np.array([self.low, self.high]))) > 0):
+        if not (self.low <= self.high and min(self.derivative(np.array([self.low, self.high]))) > 0):
             raise ValueError("the link is not increasing")
 
-    def stretch(self, y: Floats) -> Floats:
+    def within(self, low: float, high: float) -> "Link":
+        """This link, but straight outside a narrower range."""
+        return (
+            replace(self, low=float(max(self.low, low)), high=float(min(self.high, high)))
+            if self.bend
+            else self
+        )
+
+    def derivative(self, y: Floats) -> Floats:
         """dy / dz."""
         return 1 + self.bend * (np.minimum(np.maximum(y, self.low), self.high) - self.centre)
 

@@ -17,11 +17,11 @@ class Deviations(NamedTuple):
     """In the target's units."""
     linked: Floats
     """On the link's scale."""
-    stretch: Floats
+    derivative: Floats
     """The link's, at each target."""
     mended: Floats
     """On the link's scale, had the target's decimal point been one place nearer to the prediction."""
-    mended_stretch: Floats
+    mended_derivative: Floats
     """How far the target moves for a unit step of that."""
 
     def take(self, rows: Indices | Mask) -> "Deviations":
@@ -53,7 +53,7 @@ class Faults:
         learned = log_student((log_sizes - log(self.size)) / self.scatter, self.degrees) - log_sizes
         broad = -np.log1p((errors.linked / self.broad_size) ** 2)
         return log(self.share) + np.logaddexp(
-            log((1 - self.broad_share) / self.scatter) + learned + np.log(errors.stretch),
+            log((1 - self.broad_share) / self.scatter) + learned + np.log(errors.derivative),
             log(self.broad_share * 2 / (pi * self.broad_size)) + broad,
         )
 
@@ -102,7 +102,7 @@ class Mixture:
 
     def _by_cause(self, side: Side, errors: Deviations, levels: Floats) -> tuple[Floats, Floats, Floats]:
         """Of errors on one side, as noise, as faults and as slips, each times its share of all rows."""
-        slips = self._as_noise(errors.mended, levels) + np.log(errors.stretch / errors.mended_stretch)
+        slips = self._as_noise(errors.mended, levels) + np.log(errors.derivative / errors.mended_derivative)
         return (
             log(1 - self.fault_share) + self._as_noise(errors.linked, levels),
             side.faults.log_density(errors),

@@ -31,7 +31,7 @@ class Model:
     def __post_init__(self) -> None:
         judge, posterior = self.judge, self.judge.widening.posterior
         widths = {
-            self.function.inputs.width,
+            self.function.width,
             self.start.width,
             *([posterior.inputs.width] if posterior else []),
         }

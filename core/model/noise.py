@@ -66,4 +66,4 @@ def errors_of(y: Floats, predictions: Floats, link: Link, levels: Floats | float
         plain = limited(y - predictions)
         linked = limited(link.transform(y) - middle)
         mended = limited(link.transform(y / slips) - middle)
-    return Deviations(plain, linked, link.stretch(y), mended, slips * link.stretch(y / slips))
+    return Deviations(plain, linked, link.derivative(y), mended, slips * link.derivative(y / slips))

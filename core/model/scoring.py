@@ -1,6 +1,6 @@
 """Judges a table that carries its targets: each row, the events among them, and the totals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from rsvr.core.common.progress import Progress, silent
 from rsvr.core.features.encoding import Encoded, Encoding
 from rsvr.core.features.timeline import Order
 from rsvr.core.model.events import Series, find_events
+from rsvr.core.model.findings import Findings
 from rsvr.core.model.function import Function
 from rsvr.core.model.judge import Judge, Weighed
 from rsvr.core.model.reasons import SENTINEL, SHIFTED, SPIKE, row_reasons
@@ -30,16 +31,6 @@ class Prediction(NamedTuple):
     out_of_range: Mask
     lower: Floats | None = None
     upper: Floats | None = None
-
-
-class Hindsight(NamedTuple):
-    """What a fit found in its own table, by the numbers of the rows."""
-
-    set_aside: Sequence[Indices] = ()
-    states: Sequence[tuple[Indices, Floats]] = ()
-    """The rows of each lasting shift that the model follows, in the order of time, and their excess."""
-    originals: Indices | None = None
-    """If it has copies: for each row, the one that stands for it. Only those count in an event."""
 
 
 @dataclass(frozen=True)
@@ -68,31 +59,36 @@ class Scorer:
         self,
         table: Table,
         options: ScoreOptions,
-        hindsight: Hindsight | None = None,
+        findings: Findings | None = None,
         progress: Progress = silent,
     ) -> JudgedRows:
-        """`hindsight` is given for the training table alone."""
-        as_trained, (set_aside, states, originals) = hindsight is not None, hindsight or Hindsight()
+        """`findings` are given for the training table alone, by the numbers of its rows."""
+        as_trained = findings is not None
+        findings = findings or Findings()
         y, predictions, weighed = self._weigh(table, options, as_trained, progress)
-        known = np.zeros(len(y), dtype=np.bool_)
-        for rows in set_aside:
-            known[rows] = True
+        known = np.zeros(len(y), dtype=np.int64)
+        for number, episode in enumerate(findings.episodes, 1):
+            known[episode.rows] = number
+        originals = findings.originals
         as_original = slice(None) if originals is None else originals
+        sound = np.zeros(len(y), dtype=np.bool_)
+        sound[[] if findings.sound is None else findings.sound] = True
         if as_trained:
-            _suspect(weighed, known[as_original])
+            _agree_with_the_fit(weighed, known[as_original] > 0, sound[as_original])
         lower, upper = self.function.bounded(weighed.lower), self.function.bounded(weighed.upper)
         flagged, reasons = weighed.outlier > 0, np.full(len(y), SPIKE)
         shown = y[flagged], predictions[flagged], lower[flagged], upper[flagged]
         reasons[flagged] = row_reasons(*shown, self.judge.usual)
 
         counted = y if originals is None else np.where(originals == np.arange(len(y)), y, np.nan)
-        everything = Series(counted, predictions, weighed.level, flagged, reasons, known)
+        everything = Series(counted, np.where(sound, y, predictions), weighed.level, flagged, reasons, known)
         order = self.encoding.order(table, lenient=as_trained)
-        found = list(self._events(everything, order))  # before any reason is changed
+        found = list(self._events(everything, order, findings.is_scanned))  # before any reason is changed
         order = order.filled(self.encoding.column(self.encoding.timeline.time))
-        events = [
-            (rows[0], describe_event(self.encoding, order, rows, excess, SHIFTED)) for rows, excess in states
-        ]
+        events = []
+        for row, excess in findings.changes:
+            event = describe_event(self.encoding, order, np.array([row]), excess, SHIFTED)
+            events.append((row, event.model_copy(update={"step": float(excess.mean())})))
         for rows, reason in found:
             event = describe_event(self.encoding, order, rows, y[rows] - predictions[rows], reason)
             if options.side in (None, "low" if event.excess < 0 else "high"):
@@ -126,7 +122,7 @@ class Scorer:
             results[:, block] = self.judge.weigh(rows, y[block], predictions[block], options, as_trained)
         return y, predictions, Weighed(*results)
 
-    def _events(self, everything: Series, order: Order) -> Iterator[tuple[Indices, int]]:
+    def _events(self, everything: Series, order: Order, is_scanned: bool) -> Iterator[tuple[Indices, int]]:
         if not self.encoding.timeline.is_ordered:
             return
         rows = order.sorting(len(everything.y))
@@ -136,7 +132,7 @@ class Scorer:
         for own in [rows] if order.series is None else unbroken(order.series[rows], rows):
             is_whole = len(own) == len(everything.y) and (own[:-1] < own[1:]).all()  # it needs no copy
             series = everything if is_whole else Series._make(values[own] for values in everything)
-            for first, end, reason in find_events(series, self.judge.persistence):
+            for first, end, reason in find_events(series, self.judge.persistence, is_scanned):
                 yield own[first:end], reason
 
 
@@ -149,8 +145,9 @@ def _in_order_of_time(events: list[tuple[int, Event]], order: Order) -> list[Eve
     return [event for _, event in sorted(events, key=lambda pair: place(*pair))]
 
 
-def _suspect(weighed: Weighed, set_aside: Mask) -> None:
-    """What a stretch shows as a whole makes a fault likely in each of its rows, even a mild one."""
+def _agree_with_the_fit(weighed: Weighed, set_aside: Mask, sound: Mask) -> None:
+    """What an episode shows as a whole makes a fault likely in each of its rows, even a mild one."""
     odds = np.minimum(np.abs(weighed.score[set_aside]) / _SUSPECT_SCORE, 1e3) ** 4
     weighed.probability[set_aside] = np.maximum(weighed.probability[set_aside], odds / (1 + odds))
+    weighed.probability[sound] /= 2
     weighed.outlier[:] = weighed.probability > 0.5

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from rsvr.core.model.kinds import MethodName, Reason
+from rsvr.core.model.kinds import MemberName, MethodName, Reason, TableKind
 
 MeasuredOn = Literal["test", "held_out", "later_rows", "other_groups", "training"]
 
@@ -57,12 +57,27 @@ class DataSummary(BaseModel):
     )
 
 
+class Route(BaseModel):
+    """The way that a fit of `auto` took."""
+
+    kind: TableKind = Field(
+        description="A `log` has a time. A `sequence` has none, but its values go on from row to row. "
+        "In a `table` the order counts only for runs of faults, and in an `unordered` one not at all."
+    )
+    tuned_rows: int = Field(description="How many rows the tuning drew on.")
+    solver: Literal["exact", "basis"] = Field(
+        description="Whether every trusted row could be a centre, or a basis was chosen among them."
+    )
+    members: dict[MemberName, float] = Field(description="Each model's weight in the result.")
+
+
 class Summary(BaseModel):
     method: MethodName
     params: dict[str, Any]
     target: str
     features: list[str]
     centres: int
+    plan: Route | None = Field(default=None, description="Null for the published methods.")
     metrics: Metrics
     data: DataSummary
     history: list[Epoch]
@@ -88,7 +103,7 @@ class ScoreOptions(BaseModel):
 
 
 class Event(BaseModel):
-    """A stretch of rows that is wrong as a whole, even if none of them is flagged."""
+    """A run of rows that is wrong as a whole, even if none of them is flagged; or a lasting change."""
 
     first_row: int
     last_row: int
@@ -97,7 +112,13 @@ class Event(BaseModel):
     group: str | None = Field(description="The machine, in a log of several.")
     reason: Reason
     rows: int
-    excess: float = Field(description="The sum of the residuals. A loss is negative.")
+    excess: float = Field(
+        description="The sum of the residuals; a loss is negative. Of a change, what it has added since."
+    )
+    step: float | None = Field(
+        default=None,
+        description="The size of a lasting change among the training rows. Its event is its first row.",
+    )
 
 
 class Totals(BaseModel):

@@ -9,11 +9,13 @@ import numpy as np
 from anyio import CapacityLimiter, to_thread
 from numpy.typing import NDArray
 
+from rsvr.core.model.curve import Curve
 from rsvr.core.model.domain import Domain
 from rsvr.core.model.inputs import Inputs
 from rsvr.core.model.kernels import Kernel
 from rsvr.core.model.link import Link
 from rsvr.core.model.network import Network
+from rsvr.core.model.products import ProductSum
 from rsvr.core.model.scoring import Prediction
 from rsvr.core.tables import ReadOptions, Table
 from rsvr.core.tables.read_options import INFER
@@ -52,7 +54,8 @@ def warm_up() -> None:
     network = Network.plain(Kernel("gaussian"), X[0], np.ones(2), X, np.ones(2), 0)
     for is_single in (False, True):
         replace(network, is_single=is_single).predict(X)
-    Domain(np.arange(2), X[0], X[0], np.ones(2), X, 1.0).remoteness(Inputs.unchanged(2)(X))
+    Domain(np.arange(2), X[0], X[0], np.ones(2), X, 1.0).remoteness(Inputs.of(2, np.arange(2))(X))
+    ProductSum.of(({0: Curve(X[1], X[1])},)).at(X)
     Link(0.0, 1.0, 0.0, 1.0).inverse(X[0])
     Kernel("gaussian").matrix(X, X)
 

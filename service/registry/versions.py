@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from rsvr.core.common.errors import InputError
-from rsvr.core.model.scoring import Hindsight
+from rsvr.core.model.findings import Findings
 from rsvr.core.model.summary import ScoreOptions, Summary
 from rsvr.core.model.verdicts import Verdicts
 from rsvr.core.tables import Table
@@ -73,7 +73,7 @@ class Registry:
         # What format 1 did not store follows from its model and its table.
         exact = f"{row.name}:{row.version}"
         table, scorer = self.training_table(exact), self.resolve(exact).model.scorer
-        return replace(scorer.score(table, ScoreOptions(), Hindsight()), **stored)
+        return replace(scorer.score(table, ScoreOptions(), Findings()), **stored)
 
     def import_model(self, name: str, data: bytes, summary: str, promote: bool = True) -> ModelVersion:
         """The caller has loaded the file, under a limit on memory, and found this `summary` in it."""

@@ -1,5 +1,6 @@
-"""The method with nothing to set: an SVR start, then a robust refinement that tunes itself."""
+"""The method with nothing to set: a robust Gaussian process, which a plain model guides and backs up."""
 
-from rsvr.core.fitting.auto.method import check, fit, warm_up
+from rsvr.core.fitting.auto.method import check, fit
+from rsvr.core.fitting.auto.warming import warm_up
 
 __all__ = ["check", "fit", "warm_up"]

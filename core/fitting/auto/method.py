@@ -1,51 +1,51 @@
-"""The steps of `auto`, in order."""
+"""The steps of `auto`, in order.
+
+1. Survey: look at the cells, fit a stiff pilot, and scan its errors for episodes and lasting changes.
+2. Tune a Gaussian process on the trusted rows and judge every row again, three times over.
+3. Solve for the process's weights.
+4. Blend it with plainer models as far as unseen rows favour them, and give a log its drift.
+"""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from rsvr.core.common.arrays import Indices, Mask
+from rsvr.core.common.folds import earlier_origins
 from rsvr.core.common.parallel import serial_blas
 from rsvr.core.common.progress import Progress, silent, span
 from rsvr.core.common.scales import tamed_weights
-from rsvr.core.fitting.auto import first_trust, kalman, lightening
-from rsvr.core.fitting.auto.covariance import negative_log_likelihood
-from rsvr.core.fitting.auto.landmarks import posterior_of
-from rsvr.core.fitting.auto.prior import is_plain
-from rsvr.core.fitting.auto.regions import find_regions
-from rsvr.core.fitting.auto.rounds import Rounds
-from rsvr.core.fitting.auto.sampling import examined_rows, with_exact_breaks, with_the_rest
-from rsvr.core.fitting.auto.screening import is_wide, useful_features
-from rsvr.core.fitting.auto.solving import Solver
-from rsvr.core.fitting.auto.thinning import thinned
-from rsvr.core.fitting.contract import Fit, Insight, Sample, Task
+from rsvr.core.fitting.auto.blend import Blend
+from rsvr.core.fitting.auto.members import plainer_candidates, solved_process
+from rsvr.core.fitting.auto.near_rows import judged_sound, near_rows, near_rows_in_time
+from rsvr.core.fitting.auto.process.landmarks import posterior_of
+from rsvr.core.fitting.auto.process.prior import Prior, is_plain
+from rsvr.core.fitting.auto.survey.passes import Survey, surveyed
+from rsvr.core.fitting.auto.tuning import Tuning, tuned
+from rsvr.core.fitting.baselines import MOST_ROWS_IF_GIVEN, plain_svr
+from rsvr.core.fitting.contract import Diagnostics, Fit, HeldOut, Sample
+from rsvr.core.fitting.noise.estimate import Totals
+from rsvr.core.fitting.noise.target import bounds_of
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.published import svr
+from rsvr.core.model.drift import Changes
+from rsvr.core.model.findings import Findings, rows_of
+from rsvr.core.model.function import Bounds, Function
 from rsvr.core.model.link import Link
-from rsvr.core.model.summary import Epoch
+from rsvr.core.model.member import Member
+from rsvr.core.model.network import Network
+from rsvr.core.model.summary import Epoch, Route
 
-_ROWS_WORTH_A_REFINEMENT = 300_000  # streaming this many takes about as long
+_ROWS_WORTH_A_TUNING = 300_000  # solving for this many takes about as long
+_FEWEST_REHEARSED = 50  # rows of a log with no drift; origins among fewer have next to nothing to fit
+_ONE_ROWS_SHARE = 0.003
 _IGNORED = 1e9  # a feature that the first kernel lacks is reported with a width that has the same effect
-
-
-def warm_up() -> None:
-    """Run the compiled loops that only some tables need: those of a log, of a region and of a link."""
-    t = np.arange(60.0)
-    X, wave = np.c_[t, t % 3], np.exp(np.sin(t / 5) + np.sin(t * t) / 9)
-    fit(Sample(X, wave + 99 * (t % 3 == 0), np.ones(60), Task(time=0)), Params(epochs=2))
-    factor, columns = kalman.filter_gains(t, wave, wave[:2], wave[:2]), X.copy()
-    kalman.whiten(*factor, columns)
-    kalman.kernel_sums(t, kalman.solve_whitened(*factor, t), wave[:2], wave[:2])
-    find_regions(Sample(X, t, wave), np.arange(2), t < 9, t >= 9)
-    Link(0.0, 1.0, 0.0, 1.0).inverse(t)
-    lightening.warm_up()
-    thinned(np.eye(2), np.ones(2), np.arange(2) > 0, 1)
-    term, points = np.zeros(1, np.int64), X[None].astype(np.float32)
-    negative_log_likelihood(term, wave[:1], term + 1, points, t, wave)
 
 
 def check(params: Params, rows: int) -> None:
     params.refuse("auto", "learning_rate", "anneal")
-    svr.check_solver(params, min(rows, first_trust.MOST_ROWS))
+    svr.check_solver(params, min(rows, MOST_ROWS_IF_GIVEN))
 
 
 def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Progress = silent) -> Fit:
@@ -55,39 +55,117 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
     weight = float(weights.mean())
     sample = replace(sample, weights=weights / weight)
     scaled = params.model_copy(update={"C": params.C and params.C * weight})
-    examined = examined_rows(sample)
-    few = sample.take(examined)
-    columns = np.arange(sample.X.shape[1]) if is_plain(params) else sample.features
-    done, refined = 0.02, 0.1 + 0.75 / (1 + len(sample) / _ROWS_WORTH_A_REFINEMENT)
-    with serial_blas():
-        beginning = first_trust.begin(few, scaled)
-        if is_wide(columns, params):
-            done = refined / 2
-            columns = useful_features(
-                few.take(beginning.trust.weights > 0), columns, span(progress, 0.02, done)
-            )
-            columns = np.union1d(columns, list(sample.task.monotone)).astype(np.int64)
-        part = span(progress, done, refined)
-        prior, trust, losses = Rounds(few, len(sample), columns, beginning, scaled).run(part)
-        progress("solve", refined)
-        solver = Solver.of(prior, sample, examined, trust)
-        posterior = posterior_of(prior, solver.known)
-    function, held_out = solver.solve(sample, examined, trust, is_plain(params), span(progress, refined, 1.0))
+    midway = 0.1 + 0.75 / (1 + len(sample) / _ROWS_WORTH_A_TUNING)
 
-    design, tau = prior.design, _IGNORED * beginning.svr.tau
+    with serial_blas():
+        start = plain_svr(sample, scaled)
+        survey = surveyed(sample, is_plain(params))
+        steady = survey.states.steadied(sample)
+        tuning = tuned(steady, survey, scaled, span(progress, 0.02, midway))
+    progress("solve", midway)
+    blend, function, held_out, route = _blended(steady, tuning, start, scaled, span(progress, midway, 1.0))
+
+    prior, is_trusted = tuning.prior, tuning.weights > 0
+    findings = _findings(sample, survey, tuning, function)
+    # Unlike the process, a plainer member may predict near a logarithm's pole.
+    link = prior.link if len(route.members) == 1 and "process" in route.members else _tamed(prior.link, blend)
+    changes, doubt = survey.states.served(sample, link)
+    bounds = bounds_of(sample.take(is_trusted), prior.link) if changes else function.bounds
+    if changes:
+        held_out = replace(
+            held_out, predictions=changes.applied(held_out.predictions, sample.X[held_out.rows])
+        )
+    refit = partial(_refitted, blend, is_trusted, changes, bounds)
+    with serial_blas():
+        posterior = posterior_of(prior, blend.trusted)
+    return Fit(
+        replace(function, changes=changes, bounds=bounds),
+        start,
+        _as_used(params, prior, start, weight, float(np.mean(~is_trusted))),
+        [Epoch(loss) for loss in tuning.losses],
+        diagnostics=Diagnostics(route, held_out, refit, link, posterior, findings, survey.habitual, doubt),
+    )
+
+
+def _blended(
+    sample: Sample, tuning: Tuning, start: Network, params: Params, progress: Progress
+) -> tuple[Blend, Function, HeldOut, Route]:
+    prior, plan, trusted = tuning.prior, sample.plan, sample.weighed(tuning.weights)
+    origins = [] if plan.time is None else _origins(sample, tuning.weights > 0)
+    stops = [fitted for fitted, _ in origins] if prior.clock else []
+    process = solved_process(trusted, tuning, stops, params, progress)
+    with serial_blas():
+        totals = Totals.of(trusted, process.link, bounds_of(trusted, prior.link))
+        blend = Blend(prior, trusted, totals, [process.candidate])
+        # Only the process can keep a shape that was asked for.
+        is_free = not (is_plain(params) or plan.monotone or plan.estimate == "median")
+        others = plainer_candidates(trusted, params) if is_free else []
+        if prior.clock or (len(origins) > 1 and others and len(trusted) >= _FEWEST_REHEARSED):
+            blend = blend.by_origins(others, origins)
+        else:
+            blend = blend.by_folds(others, process, Member.of(start))
+        function, line = blend.function(np.ones(len(trusted), dtype=np.bool_))
+        if prior.clock:
+            held_out = near_rows_in_time(sample, tuning, function)
+        else:
+            held_out = near_rows(sample, tuning, function, process.checked, line(blend.held_out(process)))
+        if plan.time is None and _has_a_long_tail(sample, tuning, held_out):
+            function = blend.meeting_the_total(
+                function.members, judged_sound(sample, tuning, function, held_out)
+            )[0]
+    route = Route(
+        kind=plan.kind,
+        tuned_rows=tuning.rows,
+        solver="exact" if process.is_exact else "basis",
+        members=blend.shares,
+    )
+    return blend, function, held_out, route
+
+
+def _has_a_long_tail(sample: Sample, tuning: Tuning, near: HeldOut) -> bool:
+    """Whether the verdict on one trusted row could move the total by much."""
+    errors = np.abs(sample.y[near.rows] - near.predictions)[~near.distrusted]
+    return bool(errors.max() > _ONE_ROWS_SHARE * abs(sample.y @ (tuning.weights > 0)))
+
+
+def _tamed(link: Link, blend: Blend) -> Link:
+    return link.within(*np.quantile(blend.trusted.y, [0.02, 0.98]))
+
+
+def _refitted(
+    blend: Blend, is_trusted: Mask, changes: Changes | None, bounds: Bounds, allowed: Mask
+) -> Function:
+    allowed = allowed[is_trusted]
+    allowed[0] |= not allowed.any()
+    return replace(blend.function(allowed)[0], changes=changes, bounds=bounds)
+
+
+def _origins(log: Sample, is_trusted: Mask) -> list[tuple[Mask, Indices]]:
+    """Those that the log's errors are measured from, among its trusted rows."""
+    origins = []
+    for fitted, later in earlier_origins(log.X[:, log.plan.time]):
+        own = np.flatnonzero(np.isin(np.flatnonzero(is_trusted), later, kind="table"))
+        if len(own) and fitted[is_trusted].sum() > 2:
+            origins.append((fitted[is_trusted], own))
+    return origins
+
+
+def _findings(sample: Sample, survey: Survey, tuning: Tuning, steady: Function) -> Findings:
+    episodes = (*survey.dead, *tuning.shifts)
+    unjudged = survey.cells.blind & ~survey.cells.coded & ~rows_of(episodes, len(sample))
+    sound = None if sample.plan.time is None else np.flatnonzero((tuning.weights > 0) | unjudged)
+    return Findings(episodes, survey.states.changes(sample, steady.predict), sound, is_scanned=True)
+
+
+def _as_used(params: Params, prior: Prior, start: Network, weight: float, distrusted: float) -> Params:
+    """The params that describe the first kernel."""
+    design, tau = prior.design, _IGNORED * start.tau
     own = design.inputs.columns < len(tau)  # the rest are regions
-    stretch = np.cosh(design.inputs.bend * design.centres)  # of a logarithm, at the median
-    tau[design.inputs.columns[own]] = (prior.lengths[0] * stretch)[own]
-    used = params.with_defaults(
+    slopes = np.cosh(design.inputs.bend * design.centres)  # of a logarithm, at the median
+    tau[design.inputs.columns[own]] = (prior.lengths[0] * slopes)[own]
+    return params.with_defaults(
         kernel=prior.kernels[0].name,
         tau=tau.tolist(),
         C=float(prior.amplitudes[0] / prior.noise / weight),
-        outlier_fraction=float(np.mean(trust.weights == 0)),
+        outlier_fraction=distrusted,
     )
-    states = [state.region for state in beginning.states]
-    function, breaks = with_exact_breaks(function, states, sample, examined)
-    set_aside = trust.stretches_in_table(examined)
-    if len(examined) < len(sample):
-        set_aside = [with_the_rest(each, function, sample) for each in set_aside]
-    insight = Insight(held_out, solver, examined, prior.link, posterior, set_aside, breaks)
-    return Fit(function, beginning.svr, used, [Epoch(loss) for loss in losses], insight=insight)

@@ -1,174 +1,135 @@
-"""A row is wrong only if sound rows like it say so.
+"""The parts of the features' space that get an indicator, since the function steps at their edges.
 
-So a box in the features that holds hardly any but distrusted rows, all on one side of the curve and beyond
-chance, is real: a closed day, an evening peak, a step, a separate cluster.
+A row is wrong only if sound rows like it say so. So a box that holds hardly any but suspects, all on one side
+of the curve, is real: a closed day, an evening peak, a cell of a design. And where the errors jump along a
+feature, as at a thermostat's set point, a smooth fit has rounded a step off.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
-from math import log
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
-from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask, unbroken
-from rsvr.core.common.jit import jit
+from rsvr.core.common.arrays import LARGEST, Floats, Indices, Mask
+from rsvr.core.features.sentinels import is_sentinel
+from rsvr.core.fitting.auto.boxes import real_boxes
+from rsvr.core.fitting.auto.trust import Trust
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.inputs import Region
+from rsvr.core.model.jumps import Steps
+from rsvr.core.model.scan import long_runs
 
-_PURITY, _LAST_PRICE = 0.8, 0.6
-_FEWEST_PARTED = 20
-_MOST_REGIONS, _MOST_EDGES = 6, 4
-_SURROUNDINGS = 3  # times the rows in the box
-_LEAST_ODDS = 4.0  # in log likelihood, beyond the price of choosing the box
-_RETURNS = 3  # in a log, neighbours share their faults, so a region must fill up this many separate times
-
-
-class Found(NamedTuple):
-    region: Region
-    rows: Mask
-    """The suspects inside it."""
+_MOST_REGIONS = 20  # each costs as much as a feature
+_VISITS = 3  # neighbours in a log share their faults, so a region must be entered this many separate times
+_ROWS_PER_EDGE = 10  # a box around fewer also covers places that have no rows, so it gets no indicator
+_FEWEST_VALUES = 40  # of a feature, for a step to differ from the effect of a setting
+_BESIDE, _STRAYS = 9, 0.15  # rows on each side of a step, and the share of them that may be off its levels
+_LEAST_SCORE, _WORTH_A_SEARCH = 5.0, 4.5  # of a step between medians, and of the cheaper one between means
+_LEAST_STEP = 0.05  # of the predictions' spread; a smaller one is a ripple of the smooth fit
+_TYPICAL = 0.6
 
 
-def find_regions(sample: Sample, columns: Indices, suspects: Mask, trusted: Mask) -> list[Found]:
-    """`suspects` are the distrusted rows on one side. Rows that are neither have no say."""
-    X, task, found = sample.X, sample.task, list[Found]()
-    if suspects.sum() < 2 or not len(columns):
-        return found
-    values = settings(sample, columns)
-    orders, suspects = np.argsort(values), suspects.copy()
-    for _ in range(_MOST_REGIONS):
-        low, high = _densest_box(values, orders, suspects, trusted)
-        edged = np.flatnonzero((low > -LARGEST) | (high < LARGEST))
-        region = Region(columns[edged], low[edged], high[edged])
-        inside = region.contains(X)
-        if not len(edged) or not _is_beyond_chance(values, edged, inside, suspects, trusted):
-            break
-        is_setting = all(columns[k] not in task.calendar and len(np.unique(values[k])) <= 2 for k in edged)
-        if task.time is None or is_setting or _returns(sample, inside & suspects, trusted) >= _RETURNS:
-            found.append(Found(region, inside & suspects))
-        suspects &= ~inside
-    return found
+def with_regions(sample: Sample, trust: Trust, known: tuple[Region, ...]) -> tuple[Trust, tuple[Region, ...]]:
+    """Also takes back the rows of each box that turns out to be real."""
+    values = _settings(sample)
+    errors, barred, trusted = sample.y - trust.predictions, trust.barred, trust.weights > 0
+    sound = trusted & ~trust.is_suspect
+    coded = is_sentinel(sample.y, (sample.y[trusted].min(), sample.y[trusted].max()))
+    suspects = (trust.is_suspect | barred) & ~coded
+    regions, taken = list(known), np.zeros(len(sample), dtype=np.bool_)
+    for side in (errors < 0, errors > 0):
+        for box, rows in real_boxes(values, errors, suspects & side, sound, sample.plan.time is None):
+            if not _is_revisited(sample, rows, barred) and not _is_switched(sample, values, box):
+                continue
+            if rows.sum() >= _ROWS_PER_EDGE * (len(box.columns) - 1):
+                regions.append(replace(box, columns=sample.features[box.columns]))
+            # Faults fall inside a region too. Its more typical rows vouch for the rest later.
+            strays = np.abs(errors[rows] - np.median(errors[rows]))
+            noise = np.median(trust.levels[rows])
+            taken[rows] = strays <= max(np.quantile(strays, _TYPICAL), 3 * noise)
+    shifts = [shift for shift in trust.shifts if taken[shift.rows].mean() < 0.5]
+    trust = replace(trust, shifts=shifts)
+    regions += _edges(sample, values, trust, ~trust.barred & ~coded)
+    weights = np.where(taken & ~trusted & ~trust.barred, sample.weights, trust.weights)
+    distinct = {region.contains(sample.X).tobytes(): region for region in regions[::-1]}
+    kept = [region for region in regions if any(region is each for each in distinct.values())]
+    return replace(trust, weights=weights), tuple(kept[:_MOST_REGIONS])
 
 
-def settings(sample: Sample, columns: Indices) -> Floats:
-    """Those columns as rows. The calendar is rounded, so that no edge parts the rows of one phase."""
-    values, is_cycle = np.ascontiguousarray(sample.X.T[columns]), np.isin(columns, sample.task.calendar)
+def _settings(sample: Sample) -> Floats:
+    """The features as rows. The calendar is rounded, so that no edge parts the rows of one phase."""
+    values = np.ascontiguousarray(sample.X.T[sample.features])
+    is_cycle = np.isin(sample.features, sample.plan.calendar)
     values[is_cycle] = values[is_cycle].round(6)
     return values
 
 
-def distinct(regions: list[Region], X: Floats) -> tuple[Region, ...]:
-    """The first of those that hold the same rows."""
-    by_rows: dict[bytes, Region] = {}
-    for region in regions:
-        by_rows.setdefault(region.contains(X).tobytes(), region)
-    return tuple(by_rows.values())
-
-
-def _densest_box(values: Floats, orders: Indices, suspects: Mask, trusted: Mask) -> tuple[Floats, Floats]:
-    """Coordinate ascent on the suspects that a box holds, less a price for each row, which then rises."""
-    low, high = np.full(len(values), -LARGEST), np.full(len(values), LARGEST)
-    share = suspects.sum() / (suspects.sum() + trusted.sum())
-    for price in (min(2 * share, 0.5), min(0.25 + share, 0.5)):
-        _ascend(values, orders, suspects - price * (suspects | trusted), low, high)
-    gains = suspects - _LAST_PRICE * (suspects | trusted)
-    wide = Region(np.arange(len(low)), low.copy(), high.copy())
-    _ascend(values, orders, gains, low, high)
-    held = values[:, wide.contains(values.T) & suspects]
-    if held.shape[1] >= _FEWEST_PARTED and not (replace(wide, low=low, high=high).contains(held.T)).any():
-        # It held clusters far apart, as noon and midnight are, which no one move could part.
-        low, high, k = wide.low, wide.high, np.argmax(held.std(axis=1) / (values.std(axis=1) + 1e-300))
-        low[k] = held[k].mean()
-        _ascend(values, orders, gains, low, high)
-    return low, high
-
-
-@jit
-def _ascend(values: Floats, orders: Indices, gains: Floats, low: Floats, high: Floats) -> None:
-    width, count = values.shape
-    for _ in range(2 * _MOST_EDGES):
-        barriers, edges, total = np.zeros(count, np.int64), 0, 0.0
-        for k in range(width):
-            if low[k] > -LARGEST or high[k] < LARGEST:
-                edges += 1
-                for i in range(count):
-                    barriers[i] += not low[k] < values[k, i] <= high[k]
-        for i in range(count):
-            total += gains[i] * (barriers[i] == 0)
-        best, chosen, ends = 1e-9, -1, (0.0, 0.0)
-        for k in range(width):
-            is_edged = low[k] > -LARGEST or high[k] < LARGEST
-            if is_edged or edges < _MOST_EDGES:
-                gain, bottom, top = _best_interval(values[k], orders[k], gains, barriers, low[k], high[k])
-                gain += _edge_price(low[k], high[k]) - total
-                if gain > best:
-                    best, chosen, ends = gain, k, (bottom, top)
-        if chosen < 0:
-            return
-        low[chosen], high[chosen] = ends
-
-
-@jit
-def _edge_price(low: float, high: float) -> float:
-    return 0.45 * (low > -LARGEST) + 0.45 * (high < LARGEST)
-
-
-@jit
-def _best_interval(
-    values: Floats, order: Indices, gains: Floats, barriers: Indices, low: float, high: float
-) -> tuple[float, float, float]:
-    """Kadane's algorithm, over the rows that no other feature keeps out. Edges lie midway between values."""
-    best, ends = -np.inf, (-LARGEST, LARGEST)
-    running, bottom, previous = 0.0, -LARGEST, np.nan
-    for i in order:
-        if barriers[i] > (not low < values[i] <= high):
+def _edges(sample: Sample, values: Floats, trust: Trust, usable: Mask) -> list[Region]:
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(usable))  # ties must have no order
+    errors, edges = sample.y - trust.predictions, []
+    for column, own in zip(sample.features, values, strict=True):
+        order = rows[np.argsort(own[rows], kind="stable")]
+        if np.count_nonzero(np.diff(own[order])) < _FEWEST_VALUES:
             continue
-        if values[i] > previous:
-            edge = previous / 2 + values[i] / 2
-            if running - _edge_price(-LARGEST, edge) > best:
-                best, ends = running - _edge_price(-LARGEST, edge), (bottom, edge)
-            if running < -_edge_price(edge, LARGEST):
-                running, bottom = -_edge_price(edge, LARGEST), edge
-        running, previous = running + gains[i], values[i]
-    return (running, bottom, LARGEST) if running >= best else (best, ends[0], ends[1])
+        order = order[~trust.is_suspect[order] | long_runs(trust.is_suspect[order], errors[order])]
+        for place in _steps(errors[order], trust.scores[order], _LEAST_STEP * np.std(trust.predictions)):
+            before, after = order[max(place - _BESIDE, 0) : place], order[place : place + _BESIDE]
+            is_revisited = (
+                sample.plan.time is None or min(_visits(sample, before), _visits(sample, after)) >= _VISITS
+            )
+            gap = own[after[0]] - own[before[-1]]  # across a wide one, a smooth curve can do anything
+            if 0 < gap < np.ptp(own[before]) + np.ptp(own[after]) and is_revisited:
+                edge = own[before[-1]] / 2 + own[after[0]] / 2
+                edges.append(Region(np.array([column]), np.array([edge]), np.array([LARGEST])))
+    return edges
 
 
-def _is_beyond_chance(values: Floats, edged: Indices, inside: Mask, suspects: Mask, trusted: Mask) -> bool:
-    """Chance must not explain the box, though it is the best of all that could have been drawn."""
-    hits, misses = int((inside & suspects).sum()), int((inside & trusted).sum())
-    if hits < max(_PURITY * (hits + misses), 2):
-        return False
-    others = np.flatnonzero(~inside & (suspects | trusted))
-    distances, price = np.zeros(len(others)), _LEAST_ODDS
-    for k in edged:
-        distinct, ranks = np.unique(values[k], return_inverse=True)
-        beyond = np.maximum(ranks[inside].min() - ranks[others], ranks[others] - ranks[inside].max())
-        distances = np.maximum(distances, beyond / len(distinct))
-        is_two_sided = ranks[inside].min() > 0 and ranks[inside].max() < len(distinct) - 1
-        price += log(2 * len(values) * len(distinct) * (min(len(distinct), hits) if is_two_sided else 1))
-    around = others[np.argsort(distances, kind="stable")[: max(_SURROUNDINGS * hits, 30)]]
-    overall, nearby = (_fisher_log_chance(hits, misses, suspects[rows]) for rows in (others, around))
-    return bool(-overall > price and -nearby > price / 2)
+def _steps(errors: Floats, scores: Floats, least: float) -> Iterator[int]:
+    """The jumps that part the nearest rows cleanly, or that only very many rows show."""
+    clipped = np.clip(scores, -4, 4)
+    sums = np.r_[0, np.cumsum(clipped)]
+    for values, width in ((errors, _BESIDE), (clipped, _BESIDE**2)):
+        by_means = (sums[2 * width :] - 2 * sums[width:-width] + sums[: -2 * width]) / np.sqrt(2 * width)
+        if not len(by_means) or np.abs(by_means).max() < _WORTH_A_SEARCH * np.std(np.diff(clipped)) / np.sqrt(
+            2
+        ):
+            continue
+        # Smooth misfit, or a counted target, can make the usual step between medians all but nothing.
+        finest = np.quantile(np.abs(np.diff(values)), 0.7) / np.sqrt(2 * width)
+        steps = Steps(values, np.ones(len(values)), finest or np.ptp(values) or 1, (width // 3, width))
+        for place, size in steps.jumps(_LEAST_SCORE):
+            before, after = errors[max(place - width, 0) : place], errors[place : place + width]
+            step = np.median(after) - np.median(before)
+            strays = np.abs(np.r_[before - np.median(before), after - np.median(after)])
+            is_clean = np.mean(strays > abs(step) / 3) < _STRAYS
+            # A chance cluster of faults is gone a few rows further on, and a count's median flips by itself.
+            wide = values[place : place + 3 * width].mean() - values[max(place - 3 * width, 0) : place].mean()
+            if abs(step) > least and wide / size > 1 / 3 and (is_clean or width > _BESIDE):
+                yield place
 
 
-def _fisher_log_chance(hits: int, misses: int, outside: Mask) -> float:
-    """Fisher's exact test: that a box of this many rows holds so many of the suspects, or more."""
-    drawn, suspects = hits + misses, hits + int(outside.sum())
-    rows, counts = drawn + len(outside), np.arange(hits, min(drawn, suspects) + 1)
-    ways = _log_choose(suspects, counts) + _log_choose(rows - suspects, drawn - counts)
-    return float(np.logaddexp.reduce(ways) - _log_choose(rows, drawn))
+def _is_revisited(sample: Sample, rows: Mask, barred: Mask) -> bool:
+    """Or whether that does not matter, since the rows do not follow each other."""
+    if sample.plan.time is None and barred[rows].mean() < 0.5:
+        return True
+    moments = _moments(sample)
+    is_calm = np.bincount(moments, rows | barred) == 0
+    return len(np.unique(np.cumsum(is_calm)[moments[rows]])) >= _VISITS
 
 
-def _log_choose(count: int, chosen: Indices | int) -> Floats:
-    return np.asarray(gammaln(count + 1) - gammaln(chosen + 1) - gammaln(count - chosen + 1))
+def _visits(sample: Sample, rows: Indices) -> int:
+    """How many periods, well apart, the rows lie in."""
+    return 1 + int(np.sum(np.diff(np.sort(_moments(sample)[rows])) > _BESIDE))
 
 
-def _returns(sample: Sample, rows: Mask, trusted: Mask) -> int:
-    """How many runs the rows form, between trusted ones. Those of several machines at one time are one."""
-    runs = unbroken(np.cumsum(trusted)[rows], np.flatnonzero(rows))
-    if sample.task.series is None:
-        return len(runs)
-    own = (each for run in runs for each in unbroken(sample.X[run, sample.task.series], run))
-    starts, ends = np.array(sorted(tuple(sample.X[run[[0, -1]], sample.task.time]) for run in own)).T
-    return 1 + int(np.sum(starts[1:] > np.maximum.accumulate(ends)[:-1]))
+def _moments(sample: Sample) -> Indices:
+    """Each row's rank in time. Rows of several machines at one time share theirs."""
+    turns = np.arange(len(sample)) if sample.turns is None else sample.turns
+    times = turns if sample.plan.time is None else sample.X[:, sample.plan.time]
+    return np.unique(times, return_inverse=True)[1]
+
+
+def _is_switched(sample: Sample, values: Floats, box: Region) -> bool:
+    """Whether switches alone mark the box, so that one visit is enough."""
+    is_calendar = np.isin(sample.features[box.columns], sample.plan.calendar).any()
+    return not is_calendar and all(len(np.unique(values[column])) <= 2 for column in box.columns)

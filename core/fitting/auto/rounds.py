@@ -1,6 +1,6 @@
 """The second phase: tune the prior on the trusted rows, judge every row again, and repeat."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,16 +9,16 @@ from scipy.special import fdtrc
 
 from rsvr.core.common.arrays import Indices, spread_rows
 from rsvr.core.common.progress import Progress, silent, span
-from rsvr.core.fitting.auto.design import Design, logarithmic_spacing
-from rsvr.core.fitting.auto.edges import faint_edges
-from rsvr.core.fitting.auto.first_trust import Beginning
-from rsvr.core.fitting.auto.likelihood import Likelihood, runs_of
-from rsvr.core.fitting.auto.prior import Prior, is_plain
-from rsvr.core.fitting.auto.simplify import simplified
-from rsvr.core.fitting.auto.trust import Trust
+from rsvr.core.fitting.auto.process.design import Design, logarithmic_spacing
+from rsvr.core.fitting.auto.process.likelihood import Likelihood, runs_of
+from rsvr.core.fitting.auto.process.prior import Prior, is_plain
+from rsvr.core.fitting.auto.process.simplify import simplified
+from rsvr.core.fitting.auto.regions import with_regions
+from rsvr.core.fitting.auto.trust import Jury, Trust
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.fitting.copies import without_echoes
 from rsvr.core.fitting.params import Params
+from rsvr.core.model.inputs import Region
 
 
 class Round(NamedTuple):
@@ -44,7 +44,7 @@ ROUNDS = (
     Round(4000, 176, 26, weighs_noise=True),
 )
 _MANY_ROWS, _EFFORT = 20_000, 1.3  # beside the solving of so many rows, more tuning costs little
-_JUDGING_NEIGHBOURHOOD = 256
+_JUDGING_WIDTH = 1.5  # over that of the round's own neighbourhoods, since a judging takes no gradient
 _MOST_JUDGINGS = 3  # in a round
 _SETTLED = 0.01  # the share of verdicts that may still change
 _ROWS_PER_FEATURE, _LARGEST_NEIGHBOURHOOD = 4, 1000  # wide tables need larger neighbourhoods
@@ -56,43 +56,47 @@ _CHANCE = 0.01
 
 @dataclass(frozen=True)
 class Rounds:
-    sample: Sample
-    """Its weights average 1."""
+    jury: Jury
+    """Its rows' weights average 1."""
     table_rows: int
-    """Of the whole table that it was drawn from."""
+    """Of the whole table that they were drawn from."""
     columns: Indices
-    beginning: Beginning
     params: Params
 
-    def run(self, progress: Progress) -> tuple[Prior, Trust, list[float]]:
+    @property
+    def sample(self) -> Sample:
+        return self.jury.sample
+
+    def run(self, trust: Trust, progress: Progress) -> tuple[Prior, Trust, list[float]]:
         """The tuned prior, the revised trust, and the loss for each row after each round."""
         marks = np.cumsum([0, *(round_.steps for round_ in ROUNDS)])
-        parts = [span(progress, *ends) for ends in pairwise(marks / marks[-1])]
-        trust, tuned, losses = self.beginning.trust, self._first_round(parts[0]), []
-        prior = tuned.prior
-        for round_, part in zip(ROUNDS, parts, strict=True):
-            if round_ is not ROUNDS[0]:
-                prior, trust = self._with_regions(prior, trust)
-                tuned = self._tuned(prior, trust, round_, part)
-                prior = tuned.prior
+        regions: tuple[Region, ...] = ()
+        prior, losses = None, []
+        for round_, ends in zip(ROUNDS, pairwise(marks / marks[-1]), strict=True):
+            trust, found = with_regions(self.sample, trust, regions)
+            regions = () if is_plain(self.params) else found
+            if prior is None:
+                tuned = self._first_round(trust, regions, span(progress, *ends))
+            else:
+                tuned = self._tuned(self._given(prior, regions), trust, round_, span(progress, *ends))
+            prior = tuned.prior
             if round_ is ROUNDS[-1]:
-                regions = 0 if is_plain(self.params) else len(trust.regions)
-                prior = simplified(prior, tuned.likelihood, self.table_rows, regions)
+                prior = simplified(prior, tuned.likelihood, self.table_rows, len(regions))
             losses.append(tuned.loss / len(tuned.likelihood))
-            trust = self._judged(prior, trust, round_.is_strict)
+            trust = self._judged(prior, trust, round_)
+        assert prior
         return prior, trust, losses
 
-    def _with_regions(self, prior: Prior, before: Trust) -> tuple[Prior, Trust]:
-        edges = faint_edges(self.sample, np.flatnonzero(before.weights), before.scores)
-        trust = replace(before, regions=(*before.regions, *edges)).with_regions(self.sample)
-        if len(trust.regions) == len(before.regions) or is_plain(self.params):
-            return prior, trust
-        columns = np.intersect1d(prior.design.inputs.columns, self.columns)
-        return prior.on(self._design(columns, trust, prior.design.has_logs)), trust
+    def _given(self, prior: Prior, regions: tuple[Region, ...]) -> Prior:
+        design = prior.design
+        if len(regions) == len(design.inputs.regions):
+            return prior
+        columns = np.intersect1d(design.inputs.columns, self.columns)
+        return prior.on(Design.of(self.sample.X, columns, regions, design.has_logs))
 
-    def _first_round(self, progress: Progress) -> Tuned:
+    def _first_round(self, trust: Trust, regions: tuple[Region, ...], progress: Progress) -> Tuned:
         """It also tries logarithms of the features, and doing without a log's calendar."""
-        sample, trust, link = self.sample, self.beginning.trust, self.beginning.link
+        sample, link = self.sample, self.jury.sketch.link
 
         def attempt(design: Design, progress: Progress = silent) -> Tuned:
             prior = Prior.first_guess(design, sample.y[trust.weights > 0], link, self.params)
@@ -100,16 +104,16 @@ class Rounds:
                 prior if is_plain(self.params) else prior.drifting(sample), trust, ROUNDS[0], progress
             )
 
+        best = attempt(Design.of(sample.X, self.columns, regions), progress)
         if is_plain(self.params):
-            return attempt(Design.of(sample.X, self.columns), progress)
-        best = attempt(self._design(self.columns, trust, False), progress)
-        if (logged := self._design(self.columns, trust, True)).has_logs:
+            return best
+        if (logged := Design.of(sample.X, self.columns, regions, logs=True)).has_logs:
             other = attempt(logged)
             best = other if other.loss + self._price_of_logs(best) < best.loss else best
-        timeless = np.setdiff1d(self.columns, sample.task.calendar)
+        timeless = np.setdiff1d(self.columns, sample.plan.calendar)
         if 0 < len(timeless) < len(self.columns):
-            other = attempt(self._design(timeless, trust, best.prior.design.has_logs))
-            if other.loss < best.loss and not self._follows_the_calendar(other.prior):
+            other = attempt(Design.of(sample.X, timeless, regions, best.prior.design.has_logs))
+            if other.loss < best.loss and not self._follows_the_calendar(other.prior, trust):
                 return other
         return best
 
@@ -119,14 +123,10 @@ class Rounds:
         spacing = logarithmic_spacing(self.sample.X[:, self.columns]) if line > plain.loss else 0.0
         return _LOG_PRICE / len(self.sample) - _SPACING * spacing + max(plain.loss - line, 0)
 
-    def _design(self, columns: Indices, trust: Trust, logs: bool) -> Design:
-        states = tuple(state.region for state in self.beginning.states)
-        return Design.of(self.sample.X, columns, states + trust.regions, logs)
-
     def _tuned(self, prior: Prior, trust: Trust, round_: Round, progress: Progress) -> Tuned:
         sample, params, effort = self.sample, self.params, _EFFORT if self.table_rows > _MANY_ROWS else 1
         weights = trust.weights if round_.weighs_noise else sample.weights
-        trusted = sample.weighed(weights, trust.weights > 0)
+        trusted = sample.weighed(weights * (trust.weights > 0))
         prior = prior.rescaled_to(trusted.y)
         prior = prior.doubting_the_noise() if round_.doubts_noise else prior
         trusted = trusted.take(without_echoes(trusted.X[:, self.columns], trusted.y))
@@ -137,10 +137,11 @@ class Rounds:
         prior = likelihood.tuned(prior, steps, tolerance, progress)
         return Tuned(likelihood.penalised(prior)[0], prior, likelihood)
 
-    def _judged(self, prior: Prior, trust: Trust, strictly: bool) -> Trust:
+    def _judged(self, prior: Prior, trust: Trust, round_: Round) -> Trust:
+        size = self._at_least(int(_JUDGING_WIDTH * round_.neighbourhood))
         for _ in range(_MOST_JUDGINGS):
             before = trust.weights > 0
-            trust = trust.revised(prior, self.sample, self._at_least(_JUDGING_NEIGHBOURHOOD), strictly)
+            trust = self.jury.revised(trust, prior, size, round_.is_strict)
             if np.mean(before != (trust.weights > 0)) < _SETTLED:
                 break
         return trust
@@ -148,14 +149,12 @@ class Rounds:
     def _at_least(self, neighbourhood: int) -> int:
         return max(neighbourhood, min(_ROWS_PER_FEATURE * len(self.columns), _LARGEST_NEIGHBOURHOOD))
 
-    def _follows_the_calendar(self, timeless: Prior) -> bool:
+    def _follows_the_calendar(self, timeless: Prior, trust: Trust) -> bool:
         """Whether the errors of a fit without it do, by an F test on its columns and their products."""
-        calendar = self.sample.X[:, self.sample.task.calendar]
+        calendar = self.sample.X[:, self.sample.plan.calendar]
         first, second = np.triu_indices(calendar.shape[1])
         terms = np.c_[np.ones(len(calendar)), calendar, calendar[:, first] * calendar[:, second]]
-        errors = np.clip(
-            self.beginning.trust.revised(timeless, self.sample, _JUDGING_NEIGHBOURHOOD, False).scores, -4, 4
-        )
+        errors = np.clip(self.jury.revised(trust, timeless, ROUNDS[-1].neighbourhood, False).scores, -4, 4)
         coefficients, _, rank, _ = np.linalg.lstsq(terms, errors, 1e-6)
         left, free = np.sum((errors - terms @ coefficients) ** 2), max(len(errors) - rank, 1)
         explained = len(errors) * errors.var() - left

@@ -1,31 +1,31 @@
-"""How much each row counts in the fit."""
+"""How much each row counts in the fit: by its error when it is left out, against the error to be expected."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import median_filter
 
-from rsvr.core.common.arrays import Floats, Indices, Mask, rises_and_falls, spread_rows
-from rsvr.core.fitting.auto.basis import Basis
-from rsvr.core.fitting.auto.equations import Equations
-from rsvr.core.fitting.auto.placement import points_of
-from rsvr.core.fitting.auto.prior import Prior
-from rsvr.core.fitting.auto.process import held_out, neighbourhoods
-from rsvr.core.fitting.auto.regions import distinct, find_regions
-from rsvr.core.fitting.auto.replicates import agreeing_replicates
-from rsvr.core.fitting.auto.stretches import is_refuted, rows_of
-from rsvr.core.fitting.contract import Sample, Stretch
-from rsvr.core.fitting.noise_fit import fit_noise
-from rsvr.core.fitting.residuals import Residuals
-from rsvr.core.model.inputs import Region
-from rsvr.core.model.reasons import is_sentinel
+from rsvr.core.common.arrays import Floats, Mask
+from rsvr.core.fitting.auto.process import drift
+from rsvr.core.fitting.auto.process.conditioning import held_out, neighbourhoods
+from rsvr.core.fitting.auto.process.placement import points_of
+from rsvr.core.fitting.auto.process.prior import Prior
+from rsvr.core.fitting.auto.solving.basis import Basis
+from rsvr.core.fitting.auto.solving.equations import Equations
+from rsvr.core.fitting.auto.survey.pilot import Sketch
+from rsvr.core.fitting.contract import Sample
+from rsvr.core.fitting.noise.law import fit_noise
+from rsvr.core.fitting.noise.residuals import Residuals
+from rsvr.core.model.findings import Episode, rows_of
+from rsvr.core.model.jumps import volatility
+from rsvr.core.model.scan import abrupt
 
 _PRECISIONS = (0.01, 100.0)
 _STRICT_SCORE, _FEW_ROWS = 3.5, 20  # among few rows the level itself is unsure
-_CENTRES, _FITTED_ROWS, _SLOW_SHARE, _GROSS_SCORE = 200, 3000, 0.15, 7.0
-_TYPICAL = 0.6
-_MOST_REGIONS, _ROWS_PER_EDGE = 12, 10
+_ASTRAY = 2.0  # in noise levels
+_FITTED_ROWS = 3000
+_CENTRES = 250  # of a basis that only has to show gross errors
+_HIGHEST_LEVERAGE = 0.95
 
 
 @dataclass(frozen=True)
@@ -35,137 +35,131 @@ class Trust:
     predictions: Floats
     """What each row was judged against."""
     scores: Floats
-    is_fault: Mask
-    """Distrusted rows that are not this were only set aside to be safe."""
+    is_suspect: Mask
+    """Whether its error was too large for noise. Other distrusted rows were only set aside to be safe."""
     levels: Floats
-    """On the link's scale."""
-    stretches: list[Stretch]
-    regions: tuple[Region, ...]
-    bound: float
-    """The largest share of the rows that may be distrusted."""
+    """Of the noise, in the target's units."""
+    shifts: list[Episode]
 
     @property
     def barred(self) -> Mask:
-        return rows_of(self.stretches, len(self.weights))
+        return rows_of(self.shifts, len(self.weights))
 
-    def stretches_in_table(self, examined: Indices) -> list[Stretch]:
-        """This trust is about the `examined` rows. An unbroken run of them stands for those between too."""
 
-        def in_table(rows: Indices) -> Indices:
-            is_unbroken = len(rows) and rows[-1] - rows[0] < len(rows)
-            return np.arange(examined[rows[0]], examined[rows[-1]] + 1) if is_unbroken else examined[rows]
+@dataclass(frozen=True)
+class Jury:
+    """Some rows, and what the survey says of them."""
 
-        return [stretch._replace(rows=in_table(stretch.rows)) for stretch in self.stretches]
+    sample: Sample
+    sketch: Sketch
+    habitual: Mask
+    bound: float
+    """The largest share of the rows that may be distrusted."""
 
-    def revised(self, prior: Prior, sample: Sample, neighbourhood: int, strictly: bool) -> "Trust":
-        """Judge each row by its error when it is left out, against the error to be expected there."""
-        points, z = points_of(prior, sample.X), prior.transform(sample.y)
-        stranded = np.zeros(len(sample), dtype=bool)
-        if prior.drifts.sum() > prior.noise / 2:
-            stranded = self._beyond_drift(prior, sample)
-            groups = _periods(self.weights > 0, 2 * neighbourhood)
+    def first_trust(self, shifts: list[Episode]) -> Trust:
+        sketch = self.sketch
+        return self._trust(sketch.predictions, sketch.scores, sketch.flagged, sketch.flagged, None, shifts)
+
+    def revised(self, trust: Trust, prior: Prior, neighbourhood: int, strictly: bool) -> Trust:
+        sample = self.sample
+        if prior.clock:
+            means, variances = _held_out_in_time(prior, replace(sample, weights=trust.weights))
         else:
-            groups = neighbourhoods(points[: len(prior.kernels)], neighbourhood)
-        means, variances = held_out(prior, points, z, self.weights, groups)
-        rows = Residuals.of(sample, prior.inverse(means), self.weights == 0)
+            points = points_of(prior, sample.X)
+            groups = neighbourhoods(points, neighbourhood)
+            means, variances = held_out(prior, points, prior.transform(sample.y), trust.weights, groups)
+        return self._judged(trust, prior, means, variances, strictly)
+
+    def extended(self, trust: Trust, prior: Prior, known: Sample) -> Trust:
+        """By a fit to the `known` rows, which stand for a table that is too large to examine whole."""
+        basis = Basis.choose(prior, known, len(known), 2 * _CENTRES)
+        means = basis.member(Equations.of(basis, known).solve()).latent(self.sample.X) / prior.unit
+        variances = np.zeros(len(means))
+        if prior.clock:
+            log = replace(self.sample, weights=trust.weights)
+            drifts, variances = drift.left_out(prior, log, prior.transform(log.y) - means, basis.noise)
+            means += drifts
+        return self._judged(trust, prior, means, variances, False)
+
+    def _judged(self, trust: Trust, prior: Prior, means: Floats, variances: Floats, strictly: bool) -> Trust:
+        sample, is_log = self.sample, self.sample.plan.time is not None
+        rows = Residuals.of(
+            sample, prior.inverse(means), trust.weights == 0, self.habitual if is_log else None
+        )
         # Where the process is surer than its errors bear out, it would excuse anything at a lonely row.
-        seen = rows.take(self.weights > 0).typical_error(prior.link) / prior.unit
+        seen = rows.take(trust.weights > 0).at_most(10 * _FITTED_ROWS).typical_error(prior.link) / prior.unit
         expected = np.sqrt(variances + max(prior.noise, seen**2 - np.median(variances)))
         rows = replace(rows, expected=expected / np.median(expected))
-        noise = fit_noise(rows.take(~self.barred).at_most(_FITTED_ROWS), prior.link, sample.features)
-        scores, doubt = noise.judge(rows)
-
-        errors, within_reach = sample.y - rows.predictions, (np.abs(scores) < 3) & (variances > prior.noise)
-        stretches = [each for each in self.stretches if not is_refuted(each, errors, within_reach)]
+        barred = trust.barred
+        law = fit_noise(rows.take(~barred).at_most(_FITTED_ROWS), prior.link, sample.features)
+        scores, doubt = law.judge(rows)
+        if is_log:  # in a restless spell, larger errors are normal
+            restless = volatility(np.where(barred, 0, scores))
+            doubt = law.judge(replace(rows, expected=rows.expected * restless))[1]
         largest = _STRICT_SCORE * np.sqrt(1 + _FEW_ROWS / len(sample)) if strictly else np.inf
-        trusted = (doubt <= 0.5) & (np.abs(noise.mixture.standardised(scores)) <= largest) & ~stranded
-        trusted = within_bound(trusted & ~rows_of(stretches, len(sample)), scores, self.bound)
-        stretches = [each for each in stretches if trusted[each.rows].mean() < 0.5]  # the bound comes first
-        factors = noise.level(rows.X, rows.predictions)
-        weights = sample.weights * trusted * precisions(factors, factors[trusted])
-        levels = factors * rows.expected
-        return replace(
-            self,
-            weights=weights,
-            predictions=rows.predictions,
-            scores=scores,
-            is_fault=(doubt > 0.5) | stranded,
-            levels=levels,
-            stretches=stretches,
-        )
+        doubted = (doubt > 0.5) | (np.abs(law.mixture.standardised(scores)) > largest)
 
-    def _beyond_drift(self, prior: Prior, sample: Sample) -> Mask:
-        """The rows that are grossly wrong by their features and the slow drift alone.
+        errors = sample.y - rows.predictions
+        unsure = np.sqrt(variances) * prior.unit * prior.link.derivative(rows.predictions)
+        shifts = [each for each in trust.shifts if not each.jump or _stands(each, errors, unsure, is_log)]
+        if not is_log:  # a table's rows have no drift to share, so each must stray by itself
+            shifts = [
+                each for each in shifts if np.median(np.abs(scores * rows.expected)[each.rows]) > _ASTRAY
+            ]
+        factors = law.level(rows.X, rows.predictions)
+        revised = self._trust(rows.predictions, scores, doubt > 0.5, doubted, factors, shifts)
+        return replace(revised, levels=factors * rows.expected * prior.link.derivative(rows.predictions))
 
-        Their neighbours in time would vouch for them, as those of an outage do, if it sets in by degrees.
-        """
-        trusted = np.flatnonzero(self.weights)
-        basis = Basis.choose(prior, sample.X[trusted], len(trusted), _CENTRES)
-        equations = Equations.of(basis, sample.take(trusted[spread_rows(len(trusted), _FITTED_ROWS)]))
-        middles = basis.function(equations.solve()).latent(sample.X)
-        errors = prior.link.transform(sample.y) - middles
-        for own in sample.series:
-            middles[own] += median_filter(errors[own], int(_SLOW_SHARE * len(own)) | 1, mode="nearest")
-        rows = Residuals.of(sample, prior.link.inverse(middles), self.weights == 0)
-        scores, doubt = fit_noise(rows, prior.link, sample.features[:0]).judge(rows)
-        return np.asarray((doubt > 0.5) & (np.abs(scores) > _GROSS_SCORE))
-
-    def with_regions(self, sample: Sample) -> "Trust":
-        """Take back the rows of each region that turns out to be real."""
-        trusted, regions, barred = self.weights > 0, list(self.regions), self.barred
-        errors = sample.y - self.predictions
-        suspects = ~trusted & (self.is_fault | barred) & ~sentinels(sample.y, trusted)
-        # Along a column that only follows the order of the rows, a stretch would pass for a region.
-        unordered = np.setdiff1d(sample.features, ordered_columns(sample))
-        searches = [(sample.features, suspects & ~barred, trusted | barred)]
-        searches += [(unordered, suspects, trusted)] * bool(barred.any())
-        taken = np.zeros(len(sample), dtype=bool)
-        for columns, doubted, others in searches:
-            for side in (self.scores < 0, self.scores > 0):
-                for region, rows in find_regions(sample, columns, doubted & side & ~taken, others):
-                    # A box around a few rows also covers places that have none, so it gets no indicator.
-                    if rows.sum() >= _ROWS_PER_EDGE * (len(region.columns) - 1):
-                        regions.append(region)
-                    # Faults fall inside a region too. Its more typical rows vouch for the rest later.
-                    strays = np.abs(errors[rows] - np.median(errors[rows]))
-                    noise = np.median(errors[rows] / self.scores[rows])
-                    taken[rows] = strays <= max(np.quantile(strays, _TYPICAL), 3 * noise)
-        taken |= agreeing_replicates(sample, errors, suspects, trusted)
-        stretches = [stretch for stretch in self.stretches if taken[stretch.rows].mean() < 0.5]
-        weights = np.where(taken & ~rows_of(stretches, len(sample)), sample.weights, self.weights)
-        return replace(
-            self, weights=weights, stretches=stretches, regions=distinct(regions, sample.X)[:_MOST_REGIONS]
-        )
+    def _trust(
+        self,
+        predictions: Floats,
+        scores: Floats,
+        is_suspect: Mask,
+        doubted: Mask,
+        factors: Floats | None,
+        shifts: list[Episode],
+    ) -> Trust:
+        sample = self.sample
+        doubted = doubted & ~self.habitual
+        if sample.plan.time is not None:
+            errors = sample.y - predictions
+            doubted = abrupt(doubted, errors, sample.y, self.sketch.expected)
+        trusted = _within_bound(~(doubted | rows_of(shifts, len(sample))), scores, self.bound)
+        shifts = [each for each in shifts if trusted[each.rows].mean() < 0.5]  # the bound comes first
+        weights = sample.weights * trusted
+        if factors is not None:
+            # Noisier rows count less, though by less than their variance says, since that is an estimate.
+            weights *= np.clip(math.exp(np.log(factors[trusted]).mean()) / factors, *_PRECISIONS)
+        return Trust(weights, predictions, scores, is_suspect & ~self.habitual, self.sketch.levels, shifts)
 
 
-def sentinels(y: Floats, sound: Mask) -> Mask:
-    """They are never real, however they crowd."""
-    return is_sentinel(y, (y[sound].min(), y[sound].max())) if sound.any() else sound
+def _held_out_in_time(prior: Prior, log: Sample) -> tuple[Floats, Floats]:
+    """The function's mean and variance at each row of a log, from the other rows that have a weight."""
+    trusted = log.take(log.weights > 0)
+    basis = Basis.choose(prior, trusted, len(trusted), _CENTRES)
+    equations = Equations.of(basis, trusted)
+    z, means = prior.transform(log.y), basis.member(equations.solve()).latent(log.X) / prior.unit
+    drifts, drift_variances = drift.left_out(prior, log, z - means, basis.noise)
+    leverages, variances = equations.leverages(log)
+    inflation = 1 / (1 - np.minimum(leverages, _HIGHEST_LEVERAGE))
+    means += drifts
+    return means - (z - means) * (inflation - 1), drift_variances + variances * inflation
 
 
-def ordered_columns(sample: Sample) -> Indices:
-    """The features that rise or fall from each of a machine's rows to the next, as a count or a year does."""
-    X, series = sample.X[:, sample.features], sample.series or [np.arange(len(sample))]
-    rising, falling = np.sum([rises_and_falls(X[rows]) for rows in series], axis=0)
-    is_ordered = (np.minimum(rising, falling) == 0) & (rising + falling > (len(sample) - 1) / 2)
-    return np.asarray(sample.features[is_ordered])
+def _stands(shift: Episode, errors: Floats, unsure: Floats, is_log: bool) -> bool:
+    """Whether a fit without these rows leaves both their ends off, one by more than it is unsure."""
+    rows, count = shift.rows, np.clip(len(shift.rows) // 8, 3, 9)
+    if not is_log and np.median(np.abs(errors[rows]) - 2 * unsure[rows]) > 2 * abs(shift.jump):
+        return False  # rows that climb on past their jump are a peak
+    ends = rows[:count], rows[-count:]
+    sizes = np.abs([np.median(errors[end]) for end in ends])
+    sure = sizes - [2 * np.median(unsure[end]) for end in ends]
+    return bool(min(sizes.min(), sure.max()) > abs(shift.jump) / 3)
 
 
-def precisions(levels: Floats, usual: Floats) -> Floats:
-    """Noisier rows count less, though by less than their variance says, since the levels are estimates."""
-    return np.clip(math.exp(np.log(usual).mean()) / levels, *_PRECISIONS)
-
-
-def within_bound(trusted: Mask, scores: Floats, bound: float) -> Mask:
+def _within_bound(trusted: Mask, scores: Floats, bound: float) -> Mask:
     """Trust the mildest of the distrusted rows after all, if their share is over the bound."""
     distrusted = np.flatnonzero(~trusted)
     trusted = trusted.copy()
     trusted[distrusted[np.argsort(-np.abs(scores[distrusted]))[int(bound * len(scores)) :]]] = True
     return trusted
-
-
-def _periods(trusted: Mask, size: int) -> list[Indices]:
-    """Consecutive rows, with about `size` trusted ones in each period."""
-    rows = np.flatnonzero(trusted)
-    firsts = [part[0] for part in np.array_split(rows, math.ceil(len(rows) / size))]
-    return np.split(np.arange(len(trusted)), firsts[1:])

@@ -44,8 +44,8 @@ def test_a_loaded_model_gives_the_same_bits(method):
 
 
 def test_an_unknown_format_version_is_refused(file):
-    with pytest.raises(InputError, match="format version 3"):
-        load_model(edited(file, lambda document, _: document.update(version=3)))
+    with pytest.raises(InputError, match="format version 4"):
+        load_model(edited(file, lambda document, _: document.update(version=4)))
 
 
 def shorten_weights(document, members):
@@ -77,7 +77,8 @@ def zero_widths(document, members):
         zero_widths,
         lambda document, _: document["model"]["encoding"]["columns"].pop(),
         lambda document, _: document["model"]["start"]["kernel"].update(name="cubic"),
-        lambda document, _: document["model"]["function"].update(networks=[]),
+        lambda document, _: document["model"]["function"].update(members=[]),
+        lambda document, _: document["model"]["function"]["members"][0].update(networks=[]),
         lambda document, _: document["model"]["judge"]["noise"]["mixture"]["above"]["faults"].update(
             share=2.0
         ),

@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 
+from benchmarks.sweeps import Log
 from rsvr.core.common.errors import InputError
 from rsvr.core.formats.archive import dump_model, load_model
 from rsvr.core.formats.onnx import to_onnx
@@ -53,9 +54,10 @@ def test_the_large_weights_of_a_noiseless_fit_survive():
 def test_products_of_curves_are_exported_and_stored():
     model = fitted(numbers(0))
     X = model.encoding.encode(table_from_columns(numbers(1))).X
-    quartiles = np.quantile(model.function.inputs(X), [0.25, 0.5, 0.75], axis=0)
+    quartiles = np.quantile(model.function.members[0].inputs(X), [0.25, 0.5, 0.75], axis=0)
     first, second = (Curve(knots, np.array([1, -1, 0.5])) for knots in quartiles.T)
-    bent = replace(model, function=replace(model.function, products=({0: first}, {1: second, 0: first})))
+    member = replace(model.function.members[0], products=({0: first}, {1: second, 0: first}))
+    bent = replace(model, function=replace(model.function, members=(member,)))
     assert_same(bent, numbers(1, reach=3))
     np.testing.assert_array_equal(load_model(dump_model(bent)).function.predict(X), bent.function.predict(X))
     assert np.std(bent.function.predict(X) - model.function.predict(X)) > 0.1
@@ -100,7 +102,7 @@ def test_a_screened_wide_model_exports():
     X = np.random.default_rng(0).normal(size=(120, 40))
     columns = {f"c{k}": X[:, k] for k in range(40)} | {"y": np.sin(X[:, 3]) + X[:, 30]}
     model = fitted(columns)
-    assert len(model.function.inputs.columns) < 40
+    assert len(model.function.members[0].inputs.columns) < 40
     assert_same(model, columns)
 
 
@@ -117,7 +119,7 @@ def test_a_log_of_two_machines_with_drift_a_trend_and_a_step_exports():
 
     model = fitted(columns(hours))
     assert model.function.drift.clock.series is not None
-    assert model.function.inputs.regions
+    assert model.function.members[0].inputs.regions
     asked = columns(rng.uniform(-500, 4000, 600))
     asked["site"][0] = "never seen"
     assert_same(model, asked)
@@ -137,3 +139,16 @@ def test_a_date_and_a_time_of_day_are_joined_in_the_export_too():
         "y": np.cumsum(rng.normal(size=240)),
     }
     assert_same(fitted(columns), columns, {"time": 3600.0 * (hours % 24)})
+
+
+def test_a_blend_with_a_calendar_and_a_lasting_change_exports_and_is_stored():
+    table = Log(rows=1000, faults=0, change=0.9, drift=2).made()
+    columns = {"time": [each.isoformat() for each in table.time]} | table[["outdoor", "y"]].to_dict("list")
+    model = fitted({name: values[:1000] for name, values in columns.items()})
+    assert "additive" in model.summary.plan.members
+    assert model.function.changes
+    later = columns | {"time": [(each + timedelta(days=3, minutes=20)).isoformat() for each in table.time]}
+    for asked in (columns, later):
+        assert_same(model, asked)
+    rows = model.encoding.encode(table_from_columns(later))
+    np.testing.assert_array_equal(load_model(dump_model(model)).predict(rows, 0.9), model.predict(rows, 0.9))

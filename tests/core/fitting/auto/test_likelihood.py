@@ -1,3 +1,4 @@
+from dataclasses import replace
 from operator import mul
 
 import numpy as np
@@ -5,19 +6,20 @@ import pytest
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, Matern
 
-from rsvr.core.fitting.auto import exact
-from rsvr.core.fitting.auto.basis import Basis
-from rsvr.core.fitting.auto.covariance import negative_log_likelihood
-from rsvr.core.fitting.auto.design import Design
-from rsvr.core.fitting.auto.drifting import Outlook, with_drift
-from rsvr.core.fitting.auto.equations import Equations
-from rsvr.core.fitting.auto.likelihood import Likelihood
-from rsvr.core.fitting.auto.placement import points_of
-from rsvr.core.fitting.auto.prior import Prior
-from rsvr.core.fitting.auto.process import Process, neighbourhoods
-from rsvr.core.fitting.auto.thinning import thinned
-from rsvr.core.fitting.contract import Sample, Task
+from rsvr.core.fitting.auto.process.conditioning import Process, neighbourhoods
+from rsvr.core.fitting.auto.process.covariance import negative_log_likelihood
+from rsvr.core.fitting.auto.process.design import Design
+from rsvr.core.fitting.auto.process.drift import Extrapolation, drift_of, left_out
+from rsvr.core.fitting.auto.process.likelihood import Likelihood
+from rsvr.core.fitting.auto.process.placement import points_of
+from rsvr.core.fitting.auto.process.prior import Prior
+from rsvr.core.fitting.auto.solving import exact
+from rsvr.core.fitting.auto.solving.basis import Basis
+from rsvr.core.fitting.auto.solving.equations import Equations
+from rsvr.core.fitting.contract import Plan, Sample
+from rsvr.core.fitting.noise.estimate import Totals
 from rsvr.core.fitting.params import Params
+from rsvr.core.model.function import UNBOUNDED, Function
 from rsvr.core.model.inputs import Region
 from rsvr.core.model.link import Link
 
@@ -25,7 +27,9 @@ RNG = np.random.default_rng(0)
 X = np.c_[
     RNG.normal(size=(60, 2)) * [1, 100] + [0, 1e4], RNG.lognormal(0, 2, 60), np.sort(RNG.uniform(0, 9, 60))
 ]
-SAMPLE = Sample(X, np.exp(np.sin(X[:, 0]) + RNG.normal(0, 0.2, 60)), RNG.uniform(0.5, 2, 60), Task(time=3))
+SAMPLE = Sample(
+    X, np.exp(np.sin(X[:, 0]) + RNG.normal(0, 0.2, 60)), RNG.uniform(0.5, 2, 60), Plan("log", time=3)
+)
 REGION = Region(np.array([0]), np.array([0.0]), np.array([1.0]))
 
 
@@ -85,19 +89,34 @@ def test_the_networks_place_rows_as_the_tuning_did():
 
 
 def test_the_kalman_smoother_gives_the_drift_of_the_dense_process():
-    function, process = exact.solve(EVERYTHING, SAMPLE)
+    member, process = exact.solve(EVERYTHING, SAMPLE)
     dense = EVERYTHING.inverse(process.predict(points_of(EVERYTHING, X))[0])
-    np.testing.assert_allclose(
-        with_drift(function, EVERYTHING, SAMPLE, Outlook()).predict(X), dense, atol=0.01
-    )
+    for_the_median = replace(SAMPLE, plan=replace(SAMPLE.plan, estimate="median"))  # it meets no total
+    totals = Totals(EVERYTHING.link, UNBOUNDED)
+    drift = drift_of(EVERYTHING, for_the_median, member.predict(X), totals, Extrapolation())
+    np.testing.assert_allclose(Function((member,), drift).predict(X), dense, atol=0.01)
+
+
+def test_the_smoother_leaves_each_row_out_as_a_dense_solve_does():
+    prior, weights = EVERYTHING, SAMPLE.weights * (np.arange(60) % 7 > 0)
+    residuals = SAMPLE.y - np.median(SAMPLE.y[weights > 0])
+    means, variances = left_out(prior, replace(SAMPLE, weights=weights), residuals, 0.1)
+    covariance = np.exp(-np.abs(X[:, 3, None] - X[:, 3])[..., None] * prior.rates) @ prior.drifts
+    for row in range(60):
+        others = np.flatnonzero(weights * (np.arange(60) != row))
+        known = covariance[np.ix_(others, others)] + np.diag(0.1 / weights[others])
+        shares = np.linalg.solve(known, covariance[others, row])
+        assert means[row] == pytest.approx(shares @ residuals[others], abs=1e-6)
+        assert variances[row] == pytest.approx(
+            covariance[row, row] - shares @ covariance[others, row], abs=1e-6
+        )
 
 
 def test_a_basis_of_every_row_agrees_with_the_exact_solution():
     prior, few = EVERYTHING.lacking("drift", "rate"), SAMPLE.take(slice(30))
-    equations = Equations.of(Basis.choose(prior, few.X, 30, 100), few)
-    np.testing.assert_allclose(
-        equations.function(few, Outlook()).predict(X), exact.solve(prior, few)[0].predict(X), atol=1e-3
-    )
+    basis = Basis.choose(prior, few, 30, 100)
+    member = basis.member(Equations.of(basis, few).solve())
+    np.testing.assert_allclose(member.predict(X), exact.solve(prior, few)[0].predict(X), atol=1e-3)
 
 
 def test_neighbourhoods_hold_every_row_once():
@@ -115,11 +134,3 @@ def test_single_precision_gives_the_same_likelihood_and_gradient():
     )
     for exactly, roughly in zip(double, single, strict=True):
         np.testing.assert_allclose(roughly, exactly, atol=1e-2 * np.abs(exactly).max())
-
-
-def test_thinning_keeps_the_columns_that_matter_and_refits_them():
-    rng = np.random.default_rng(2)
-    A, truth = rng.normal(size=(5000, 40)), np.r_[1, np.zeros(36), 2, -3, 0.5]
-    kept = thinned(A.T @ A, truth + rng.normal(0, 1e-3, 40), np.arange(40) > 1, 5000)
-    assert np.flatnonzero(kept).tolist() == [0, 1, 37, 38, 39]
-    np.testing.assert_allclose(kept, truth, atol=5e-3)

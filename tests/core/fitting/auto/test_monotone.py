@@ -71,3 +71,18 @@ def test_the_errors_are_those_of_the_function_that_is_served(options):
     model = RobustSVR(**options).fit(pd.DataFrame(X[:300], columns=["x0"]), y[:300])
     errors = model.predict(pd.DataFrame(X[300:], columns=["x0"])) - y[300:]
     assert model.metrics_.model.median_error == pytest.approx(np.median(np.abs(errors)), rel=0.25)
+
+
+def test_the_order_holds_far_past_the_data_whatever_the_offset():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-4, 4, (80, 1))
+    y = np.tanh(x[:, 0]) + rng.normal(0, 0.25, 80)
+    asked = np.linspace(-30, 30, 2000)[:, None]
+    plain, moved = (
+        RobustSVR(monotone={"x0": "up"}).fit(pd.DataFrame({"x0": x[:, 0] + each}), y) for each in (0, 2000)
+    )
+    predictions = plain.predict(pd.DataFrame({"x0": asked[:, 0]}))
+    assert np.max(np.maximum.accumulate(predictions) - predictions) < 1e-3 * y.std()
+    np.testing.assert_allclose(
+        moved.predict(pd.DataFrame({"x0": asked[:, 0] + 2000})), predictions, atol=0.02
+    )

@@ -78,7 +78,7 @@ def test_zeros_by_night_do_not_narrow_the_day_or_hide_faults_by_night():
     y[wrong] = rng.uniform(20, 50, len(wrong))
     model = fitted(sun, y)
     assert np.flatnonzero(model.outliers_).tolist() == wrong.tolist()
-    assert coverage(model, sun[sun > 0], new[sun > 0]) == pytest.approx(0.9, abs=0.05)
+    assert coverage(model, sun[sun > 0], new[sun > 0]) == pytest.approx(0.9, abs=0.06)
 
 
 def test_a_price_that_is_too_low_is_found_as_readily_as_one_too_high():

@@ -93,7 +93,7 @@ def test_epochs_after_the_fit_has_settled_change_nothing(method):
 @each_refinement
 def test_no_epochs_give_the_start(method):
     fit = fit_case(method, pump(), epochs=0)
-    assert (*fit.function.networks, fit.history) == (fit.start, [])
+    assert (*fit.function.members[0].networks, fit.history) == (fit.start, [])
 
 
 @each_refinement
@@ -134,7 +134,7 @@ def test_rsvr_distrusts_no_more_rows_than_its_outlier_fraction():
 
 def test_rsvr_moves_only_weights_and_arrbfn_its_centres_and_widths_too():
     fixed, moved = (method.fit(SINC.train, Params(C=3, tau=3, epsilon=0.15)) for method in (rsvr, arrbfn))
-    (kept,), (shifted,) = fixed.function.networks, moved.function.networks
+    (kept,), (shifted,) = (each.function.members[0].networks for each in (fixed, moved))
     np.testing.assert_array_equal(kept.columns, fixed.start.columns)
     assert (kept.bias, len(kept.sharpness)) == (fixed.start.bias, 0)
     assert np.abs(shifted.columns - moved.start.columns).max() > 0.01

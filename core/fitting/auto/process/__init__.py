@@ -1,0 +1,1 @@
+"""The Gaussian process: its prior, its likelihood, and a log's drift."""

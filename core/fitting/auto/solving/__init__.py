@@ -1,0 +1,1 @@
+"""From a tuned prior to the weights of its networks."""
