@@ -19,11 +19,11 @@ from rsvr.core.features.timeline import Order
 from rsvr.core.fitting import auto, notes
 from rsvr.core.fitting.contract import Plan, Sample
 from rsvr.core.fitting.copies import originals
+from rsvr.core.fitting.extent import domain_of
 from rsvr.core.fitting.methods import METHODS, fit_with
 from rsvr.core.fitting.params import Params
 from rsvr.core.fitting.plan import plan_of, spread_widths
 from rsvr.core.fitting.solvers import smo
-from rsvr.core.fitting.validation.extent import domain_of
 from rsvr.core.fitting.validation.judging import Calibrated, Validation, validated
 from rsvr.core.fitting.validation.metrics import constant_error, measure, relevance
 from rsvr.core.fitting.validation.trials import MOST_FITTED, Trials

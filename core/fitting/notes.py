@@ -24,7 +24,7 @@ def episodes(findings: Findings, y: Floats) -> list[str]:
         which = f"Rows {rows.min()} to {rows.max()}"
         if np.ptp(rows) >= len(rows):
             which = f"{count(len(rows), 'row')} from row {rows.min()} to row {rows.max()}"
-        why = "jumps away from the curve" if np.ptp(y[rows]) else f"is held at about {y[rows[0]]:.4g}"
+        why = "parts from the curve" if np.ptp(y[rows]) else f"is held at about {y[rows[0]]:.4g}"
         notes.append(
             f"{which} were set aside together, since the target {why} there, and no feature explains it. "
             "If that is real, add a column that marks those rows."

@@ -75,7 +75,7 @@ class Drift:
     curve: Curve
     slope: float
     dynamics: Dynamics | None
-    """The law that the curve was smoothed under, by which it can take in new readings."""
+    """The law that the curve was smoothed under. Smoothing any further readings needs it."""
 
     def __call__(self, X: Floats) -> Floats:
         values = self.curve(self.clock(X))
@@ -98,8 +98,3 @@ class Changes:
     def applied(self, predictions: Floats, X: Floats) -> Floats:
         places = self.clock(X)
         return self.offsets(places) + self.gains(places) * predictions
-
-    def undone(self, y: Floats, X: Floats) -> Floats:
-        """The targets as they would have been in the latest state."""
-        places = self.clock(X)
-        return (y - self.offsets(places)) / self.gains(places)

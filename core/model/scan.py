@@ -176,7 +176,7 @@ def _without_returns(excursions: list[Excursion], count: int) -> list[Excursion]
 
 def _lasting(jumps: list[Jump], errors: Floats, outside: Mask, steps: Steps) -> list[Jump]:
     """Those that many rows on each side bear out, each measured as far as its neighbours."""
-    rows = np.flatnonzero(outside)
+    rows, kept_errors = np.flatnonzero(outside), errors[outside]
 
     def step(first: int, start: int, end: int) -> tuple[float, int]:
         low, place, high = rows.searchsorted([start, first, end])
@@ -188,7 +188,7 @@ def _lasting(jumps: list[Jump], errors: Floats, outside: Mask, steps: Steps) -> 
         wide, count = step(first, 0, len(errors))
         if abs(wide) <= _LEAST_CONTRAST * steps.usual(count, first):
             return False
-        before, after = np.split(errors[rows], [rows.searchsorted(first)])
+        before, after = np.split(kept_errors, [rows.searchsorted(first)])
         # Where errors have two modes, medians flip by themselves. And what comes and goes is no change.
         by_means = after[:count].mean() - before[-count:].mean()
         for_good = np.median(after) - np.median(before)

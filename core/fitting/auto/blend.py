@@ -94,7 +94,10 @@ class Blend:
         rows = np.flatnonzero(allowed)
         if self.prior.clock:
             if not allowed.all():  # the last rows say where the drift stands
-                rows = np.union1d(rows[spread_rows(len(rows), _MOST_REFITTED)], rows[-_MOST_REFITTED // 10 :])
+                latest = np.argsort(self.trusted.X[rows, self.prior.clock.time], kind="stable")
+                rows = rows[
+                    np.union1d(spread_rows(len(rows), _MOST_REFITTED), latest[-_MOST_REFITTED // 10 :])
+                ]
             part = self.trusted.take(rows)
             drift = drift_of(self.prior, part, function.predict(part.X), self.totals, self.onward)
             return replace(function, drift=drift, bounds=self.totals.bounds), Line()

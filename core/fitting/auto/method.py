@@ -69,12 +69,11 @@ def fit(sample: Sample, params: Params, test: Sample | None = None, progress: Pr
     findings = _findings(sample, survey, tuning, function)
     # Unlike the process, a plainer member may predict near a logarithm's pole.
     link = prior.link if len(route.members) == 1 and "process" in route.members else _tamed(prior.link, blend)
-    changes, doubt = survey.states.served(sample, link)
+    changes, doubt = survey.states.served(sample, survey.usable, link)
     bounds = bounds_of(sample.take(is_trusted), prior.link) if changes else function.bounds
     if changes:
-        held_out = replace(
-            held_out, predictions=changes.applied(held_out.predictions, sample.X[held_out.rows])
-        )
+        as_served = changes.applied(held_out.predictions, sample.X[held_out.rows])
+        held_out = replace(held_out, predictions=np.clip(as_served, *bounds))
     refit = partial(_refitted, blend, is_trusted, changes, bounds)
     with serial_blas():
         posterior = posterior_of(prior, blend.trusted)
@@ -110,9 +109,9 @@ def _blended(
         else:
             held_out = near_rows(sample, tuning, function, process.checked, line(blend.held_out(process)))
         if plan.time is None and _has_a_long_tail(sample, tuning, held_out):
-            function = blend.meeting_the_total(
-                function.members, judged_sound(sample, tuning, function, held_out)
-            )[0]
+            sound = judged_sound(sample, tuning, function, held_out)
+            function, line = blend.meeting_the_total(function.members, sound)
+            held_out = replace(held_out, predictions=np.clip(line(held_out.predictions), *totals.bounds))
     route = Route(
         kind=plan.kind,
         tuned_rows=tuning.rows,
@@ -151,7 +150,8 @@ def _origins(log: Sample, is_trusted: Mask) -> list[tuple[Mask, Indices]]:
 
 
 def _findings(sample: Sample, survey: Survey, tuning: Tuning, steady: Function) -> Findings:
-    episodes = (*survey.dead, *tuning.shifts)
+    # A user's bound on the distrusted rows may have left no room for the dead ones.
+    episodes = (*(each for each in survey.dead if not tuning.weights[each.rows].any()), *tuning.shifts)
     unjudged = survey.cells.blind & ~survey.cells.coded & ~rows_of(episodes, len(sample))
     sound = None if sample.plan.time is None else np.flatnonzero((tuning.weights > 0) | unjudged)
     return Findings(episodes, survey.states.changes(sample, steady.predict), sound, is_scanned=True)

@@ -8,10 +8,10 @@ from rsvr.core.common.arrays import Floats, Indices, Mask
 from rsvr.core.common.progress import Progress, span
 from rsvr.core.common.scales import robust_scale
 from rsvr.core.features.dataset import Dataset
+from rsvr.core.fitting.extent import domain_of
 from rsvr.core.fitting.noise.law import link_for
 from rsvr.core.fitting.noise.residuals import Residuals
 from rsvr.core.fitting.validation.calibration import calibrate
-from rsvr.core.fitting.validation.extent import domain_of
 from rsvr.core.fitting.validation.growth import Growth, growth_of, horizons_of
 from rsvr.core.fitting.validation.persistence import persistence_of, with_either_bias
 from rsvr.core.fitting.validation.trials import Trial, Trials

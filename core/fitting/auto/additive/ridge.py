@@ -78,8 +78,8 @@ class Ridge:
         for number in range(1, len(self._terms)):
             part, penalty = self._parts[number], self._penalties[number]
             own = np.tril(covariance[part, part])
-            freedom = len(own) - self._ridges[number] * np.vdot(own + np.tril(own, -1).T, penalty)
-            roughness = coefficients[part] @ penalty @ coefficients[part]
+            freedom = len(own) - self._ridges[number] * float(np.vdot(own + np.tril(own, -1).T, penalty))
+            roughness = float(coefficients[part] @ penalty @ coefficients[part])
             expected = variance * max(freedom, 1e-6)
             self._ridges[number] = max(expected / max(roughness, expected / _RIDGES[1], 1e-300), _RIDGES[0])
         return np.asarray(coefficients)

@@ -11,7 +11,7 @@ from rsvr.core.fitting.auto.process.conditioning import Process
 from rsvr.core.fitting.auto.process.placement import points_of
 from rsvr.core.fitting.auto.process.prior import LEVEL_VARIANCE, Prior
 from rsvr.core.fitting.contract import Sample
-from rsvr.core.fitting.validation.extent import farthest_first
+from rsvr.core.fitting.extent import farthest_first
 from rsvr.core.model.posterior import Posterior
 
 _LANDMARKS, _LANDMARK_ROWS = 96, 1000

@@ -6,11 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from rsvr.core.common.arrays import Floats, Indices
+from rsvr.core.common.arrays import Floats, Indices, Mask
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.curve import Curve
 from rsvr.core.model.drift import Changes, Clock
 from rsvr.core.model.findings import Change
+from rsvr.core.model.function import UNBOUNDED
 from rsvr.core.model.jumps import Jump
 from rsvr.core.model.link import Link
 
@@ -31,20 +32,29 @@ class States:
     def one(cls, rows: int) -> "States":
         return cls(np.zeros(rows), np.ones(rows))
 
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.offsets.any() or np.ptp(self.gains))
+
     def steadied(self, sample: Sample) -> Sample:
-        return replace(sample, y=self.offsets + self.gains * sample.y)
+        if not self.has_changes:
+            return sample
+        # A user's bounds are of the targets as they were read.
+        return replace(
+            sample, y=self.offsets + self.gains * sample.y, plan=replace(sample.plan, bounds=UNBOUNDED)
+        )
 
     def with_changes(
-        self, series: Indices, rows: Indices, changes: list[Jump], y: Floats, expected: Floats
+        self, series: Indices, rows: Indices, changes: list[Jump], y: Floats, expected: Floats, rest: Floats
     ) -> "States":
-        """Of one series' steadied targets. The changes are at places among `rows`."""
+        """Of one series' steadied targets, of which `rest` are at rest. The changes' places are in `rows`."""
         if not changes:
             return self
         offsets, gains = self.offsets.copy(), self.gains.copy()
         ends = [0, *(change.first for change in changes), len(rows)]
         for start, (first, step), end in zip(ends, changes, ends[2:], strict=False):
             around = rows[start:end]
-            offset, gain = _offset_and_gain(y[around], expected[around], first - start, step)
+            offset, gain = _offset_and_gain(y[around], expected[around], first - start, step, rest)
             earlier = series[series < rows[first]]
             offsets[earlier] = offset + gain * offsets[earlier]
             gains[earlier] *= gain
@@ -64,22 +74,24 @@ class States:
                 found.append(Change(int(rows[0]), now - then))
         return tuple(found)
 
-    def served(self, sample: Sample, link: Link) -> tuple[Changes | None, Curve | None]:
+    def served(self, sample: Sample, usable: Mask, link: Link) -> tuple[Changes | None, Curve | None]:
         """As a function has them, and the doubt that they add to a forecast, on the link's scale.
 
         A recent state is carried on for about as long as it has lasted. It then gives way to the usual one,
         and intervals cover both.
         """
         plan = sample.plan
-        if plan.time is None or not (self.offsets.any() or np.ptp(self.gains)):
+        if plan.time is None or not self.has_changes:
             return None, None
         clock = Clock.around(sample.X, plan.time, plan.series)
-        curves = [self._curves(sample, series, clock, link) for series in sample.series]
+        curves = [self._curves(sample, series, usable, clock, link) for series in sample.series]
         (knots, offsets, gains), doubts = (np.hstack(each) for each in zip(*curves, strict=True))
         changes = Changes(clock, Curve(knots, offsets), Curve(knots, gains))
         return changes, Curve(*doubts) if doubts[1].any() else None
 
-    def _curves(self, log: Sample, series: Indices, clock: Clock, link: Link) -> tuple[Floats, Floats]:
+    def _curves(
+        self, log: Sample, series: Indices, usable: Mask, clock: Clock, link: Link
+    ) -> tuple[Floats, Floats]:
         """One machine's knots, offsets and gains; and the knots and values of its doubt."""
         spans = self.spans(series)
         rows = np.array([(span[0], span[-1]) for span in spans]).ravel()
@@ -87,9 +99,11 @@ class States:
         now, margin = knots[-1], clock.stride / 8
         first = knots[0] - log.X[rows[0], clock.time] + clock.first
         last = first + clock.stride / 2
-        usual, carried, doubt = max(spans, key=len), 0.0, 0.0
-        if usual is not spans[-1] and (unsettled := 1 - len(spans[-1]) / len(series) / _SETTLED_SHARE) > 0:
-            carried = min((now - knots[-3]) / unsettled, (last - now) / 3)
+        usual, carried, doubt = max(spans, key=lambda span: usable[span].sum()), 0.0, 0.0
+        seen = usable[spans[-1]]  # a dead sensor does not show that a state lasts
+        unsettled = 1 - seen.sum() / max(usable[series].sum(), 1) / _SETTLED_SHARE
+        if usual is not spans[-1] and unsettled > 0:
+            carried = min((now - knots[-3]) * seen.mean() / unsettled, (last - now) / 3)
             knots = np.r_[knots, now + carried, now + 2 * carried]
             rows = np.r_[rows, rows[-1], usual[0]]
             steadied = self.offsets[usual] + self.gains[usual] * log.y[usual]
@@ -108,16 +122,21 @@ class States:
         return np.asarray((steady - self.offsets[row]) / self.gains[row])
 
 
-def _offset_and_gain(y: Floats, expected: Floats, first: int, step: float) -> tuple[float, float]:
+def _offset_and_gain(
+    y: Floats, expected: Floats, first: int, step: float, rest: Floats
+) -> tuple[float, float]:
     """Of a change at row `first` of these. It is an offset, a gain about zero, or something between.
 
     The step fixes it at the level that the rows had there. The gain is that under which the swings on both
     sides are likeliest to follow what was expected in one way.
+    A machine that rests does so at one value throughout, so its change is a gain about that.
     """
     before, after = slice(max(first - _SWING_ROWS, 0), first), slice(first, first + _SWING_ROWS)
     level = float(np.median(y[max(first - _NEAR_ROWS, 0) : first]))
     if 0 < (reached := float(np.median(y[first : first + _NEAR_ROWS]))) < level / 4:
         step = reached - level  # so near to zero, the pilot's own error would decide the gain
+    if len(rest) and (above := level - (at_rest := float(np.median(rest)))) * (above + step) > 0:
+        return -at_rest * step / above, 1 + step / above
     if min(level, level + step) <= 0 or min(first, len(y) - first) <= 2 * _LAG:
         return step, 1.0
     earlier, later, *foreseen = (

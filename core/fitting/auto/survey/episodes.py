@@ -29,9 +29,9 @@ class Reading(NamedTuple):
     changes: list[Jump]
 
 
-def read_series(sample: Sample, sketch: Sketch, series: Indices) -> Reading:
+def read_series(sample: Sample, sketch: Sketch, series: Indices, may_change: bool) -> Reading:
     time = sample.plan.time
-    places = np.flatnonzero(~scattered(sketch.flagged[series], (sample.y - sketch.predictions)[series]))
+    places = np.flatnonzero(~scattered(sketch.flagged[series], sample.y[series] - sketch.predictions[series]))
     rows = series[places]
     y, expected = sample.y[rows], sketch.expected[rows]
     excursions, changes = scan(y, expected, sketch.levels[rows], may_bend=time is None)
@@ -44,40 +44,44 @@ def read_series(sample: Sample, sketch: Sketch, series: Indices) -> Reading:
     )
     minorities = [(first, end, 0.0) for first, end in spans[::-1] if 0 < 2 * (end - first) < len(rows)]
     dead, shifts, is_taken = [], [], np.zeros(len(rows), dtype=np.bool_)
+    move = float(np.median(np.abs(np.diff(y)))) if len(y) > 1 else 0.0
     for first, end, jump in [*minorities, *excursions]:
         is_too_short = (
             time is None and end - first < FEWEST_IN_A_RUN
         )  # in a table, those are judged one by one
         if is_too_short or is_taken[first:end].mean() > 0.5:
             continue
-        reason = _reason(y, expected, first, end)
+        reason = _reason(y, expected, first, end, move)
         own = series[places[first] : places[end - 1] + 1]  # with the scattered faults amid them
         if reason == UNIT_SLIP or (reason != SHIFTED and not jump and time is not None):
             dead.append(Episode(own))
             is_taken[first:end] = True
         elif may_be_seasonal and np.ptp(sample.X[own, time]) > _SEASON:
             continue
-        elif (
-            time is not None and reason == SHIFTED and len(own) > _A_STATE and 0 < abs(jump) < robust_scale(y)
-        ):
-            changes = sorted([*changes, Jump(first, jump), Jump(end, -jump)])
+        elif may_change and reason == SHIFTED and len(own) > _A_STATE and 0 < abs(jump) < robust_scale(y):
+            changes = _merged([*changes, Jump(first, jump), Jump(end, -jump)], len(rows))
         elif (jump or reason != SHIFTED) and (time is not None or not _may_be_a_setting(sample.X, own)):
-            shifts.append(Episode(own, jump or float(np.median((y - expected)[first:end]))))
+            shifts.append(Episode(own, jump or float(np.median(y[first:end] - expected[first:end]))))
             is_taken[first:end] |= not jump
     if may_be_seasonal and changes:
         changes = _beyond_the_seasons(changes, y - expected, sample.X[rows, time])
     return Reading(dead, shifts, rows, changes)
 
 
+def _merged(jumps: list[Jump], count: int) -> list[Jump]:
+    """One for each place that has rows on both sides, in order."""
+    sizes = np.bincount([jump.first for jump in jumps], [jump.size for jump in jumps])[1:count]
+    return [Jump(int(place) + 1, float(sizes[place])) for place in np.flatnonzero(sizes)]
+
+
 def _length(span: tuple[int, int]) -> int:
     return span[1] - span[0]
 
 
-def _reason(y: Floats, expected: Floats, first: int, end: int) -> int:
+def _reason(y: Floats, expected: Floats, first: int, end: int, move: float) -> int:
     """The pilot may be far off for a season, so a slip must also show at the run's edge, and in its range."""
     if end - first < SHORTEST_SPELL:
         return SHIFTED
-    move = float(np.median(np.abs(np.diff(y))))
     reason = run_reason(y[first:end], expected[first:end], move)
     if reason != UNIT_SLIP:
         return reason

@@ -20,7 +20,7 @@ _ALIKE = 0.25  # the interquartile range of their errors, over the median
 
 def habitual_shifts(sample: Sample, sketch: Sketch, rows: Indices, shifts: list[Episode]) -> Mask:
     """Among a series' rows. In a log the flagged ones count too, however short their runs."""
-    errors = (sample.y - sketch.predictions)[rows]
+    errors = sample.y[rows] - sketch.predictions[rows]
     flagged = sketch.flagged[rows] & (sample.plan.time is not None)
     habitual = np.zeros(len(rows), dtype=np.bool_)
     for side in (-1, 1):

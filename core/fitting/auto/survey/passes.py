@@ -16,6 +16,7 @@ from rsvr.core.fitting.auto.survey.readings import Cells, look_at_cells
 from rsvr.core.fitting.auto.survey.standstills import standstills
 from rsvr.core.fitting.contract import Sample
 from rsvr.core.model.findings import Episode, rows_of
+from rsvr.core.model.jumps import Jump
 
 _MOST_PASSES = 4
 _SETTLED = 0.002  # the share of the pilot's rows that may still change
@@ -60,9 +61,10 @@ def surveyed(sample: Sample, is_plain: bool) -> Survey:
             standing, resting = standstills(sample, survey.sketch, survey.usable, cells.at_an_end)
             survey = replace(survey, standstills=_runs_of(sample, standing), resting=resting)
         states, was_fitted = survey.states, fitted
-        survey = _scanned(survey, states.steadied(sample), may_change=is_log and passes_left > 0)
+        survey, has_waiting = _scanned(survey, states.steadied(sample), is_log and passes_left > 0)
         fitted = survey.usable & ~rows_of(survey.standstills + survey.shifts, len(sample))
-        if not passes_left or (survey.states is states and np.mean(fitted != was_fitted) < _SETTLED):
+        is_settled = survey.states is states and np.mean(fitted != was_fitted) < _SETTLED
+        if not passes_left or (is_settled and not has_waiting):
             break
         survey = replace(survey, sketch=pilot(survey.states.steadied(sample), fitted))
     return survey
@@ -72,28 +74,34 @@ def _runs_of(sample: Sample, marked: Mask) -> list[Episode]:
     return [Episode(rows[slice(*run)]) for rows in sample.series for run in runs(marked[rows])]
 
 
-def _scanned(survey: Survey, steady: Sample, may_change: bool) -> Survey:
-    """The shifts are found afresh. The dead rows and the changes add to those that are known."""
+def _scanned(survey: Survey, steady: Sample, may_change: bool) -> tuple[Survey, bool]:
+    """The shifts are found afresh. The dead rows and the changes add to those that are known.
+
+    Also whether some change waits for the next pass.
+    """
     sketch, states, habitual = survey.sketch, survey.states, survey.resting.copy()
     # Rows at rest have no noise, and would make every other row's look large.
     is_open = survey.usable & ~survey.resting & ~rows_of(survey.standstills, len(steady))
     was_shifted = rows_of(survey.shifts, len(steady))
-    dead, shifts = list(survey.dead), list[Episode]()
+    dead, shifts, has_waiting = list(survey.dead), list[Episode](), False
     for series in steady.series:
         if len(rows := series[is_open[series]]) < 2:
             continue
-        reading = read_series(steady, sketch, rows)
+        reading = read_series(steady, sketch, rows, may_change)
         habitual[rows] |= habitual_shifts(steady, sketch, rows, reading.shifts)
         own_shifts = [each for each in reading.shifts if habitual[each.rows].mean() < 0.5]
+        changes: list[Jump] = []
         if may_change and not reading.dead:  # or they may be the ends of the dead part
             fresh = [each.jump for each in own_shifts if was_shifted[each.rows].mean() < 0.5]
             largest = np.abs([0, *fresh, *(change.size for change in reading.changes)]).max()
             changes = [change for change in reading.changes if abs(change.size) > _RINGING * largest]
-            states = states.with_changes(series, reading.rows, changes, steady.y, sketch.expected)
+            rest = steady.y[series[survey.resting[series]]]
+            states = states.with_changes(series, reading.rows, changes, steady.y, sketch.expected, rest)
+        has_waiting |= may_change and len(changes) < len(reading.changes)
         dead += reading.dead
         shifts += own_shifts
     is_dead = rows_of(dead, len(steady))
     shifts = [
         each._replace(rows=each.rows[~is_dead[each.rows]]) for each in shifts if not is_dead[each.rows].all()
     ]
-    return replace(survey, states=states, dead=dead, shifts=shifts, habitual=habitual)
+    return replace(survey, states=states, dead=dead, shifts=shifts, habitual=habitual), has_waiting

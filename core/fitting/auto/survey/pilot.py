@@ -6,7 +6,7 @@ taken back later.
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -55,12 +55,17 @@ def first_pilot(sample: Sample, fitted: Mask, is_plain: bool) -> tuple[Pilot, Sk
 
 
 def _additive_pilot(log: Sample, fitted: Mask) -> Sketch:
-    expected, machines = np.empty(len(log)), log.series
-    has_own = min(fitted[rows].sum() for rows in machines) >= _ROWS_FOR_ITS_OWN
-    for rows in machines if has_own else [np.arange(len(log))]:
-        expected[rows] = robust_additive(log.take(rows[fitted[rows]])).predict(log.X[rows])
-    level = slow_level((log.y - expected)[fitted], log.take(fitted))
-    predictions = expected + np.interp(np.arange(len(log)), np.flatnonzero(fitted), level)
+    expected, level = np.empty(len(log)), np.zeros(len(log))
+    shared = cache(lambda: robust_additive(log.take(fitted)))
+    for rows in log.series:
+        own = rows[fitted[rows]]
+        model = robust_additive(log.take(own)) if len(own) >= _ROWS_FOR_ITS_OWN else shared()
+        expected[rows] = model.predict(log.X[rows])
+    level[fitted] = slow_level((log.y - expected)[fitted], log.take(fitted))
+    for rows in log.series:
+        if len(own := rows[fitted[rows]]):
+            level[rows] = np.interp(rows, own, level[own])
+    predictions = expected + level
     residuals = Residuals.of(log, predictions)
     return _sketch(expected, residuals, fit_noise(residuals.take(fitted), Link(), log.features))
 
